@@ -1,0 +1,116 @@
+import { dirname, fromFileUrl, join } from "@std/path";
+
+const BIN = fromFileUrl(new URL("../../agents/node_modules/.bin", import.meta.url));
+const KEY = "dummy-key-for-the-loopback-mock";
+
+/** The pinned CLIs, which `tests/agents/install` installs. */
+export const PROGRAMS = {
+  claude: join(BIN, "claude"),
+  codex: join(BIN, "codex"),
+  gemini: join(BIN, "gemini"),
+};
+
+/** The model that each CLI uses in a home from {@linkcode agentHome}, unless told another. */
+export const MODELS = {
+  claude: "claude-sonnet-4-5",
+  codex: "mock-model",
+  gemini: "gemini-2.5-pro",
+};
+
+/**
+ * Makes `home` a home directory in which all three CLIs talk to the mock at `url` and to nobody
+ * else, and returns their whole environment: nothing is inherited. The CLIs do not retry failed
+ * requests. `trusted` lists the directories in which an interactive CLI starts without a dialog.
+ */
+export function agentHome(
+  home: string,
+  url: string,
+  { trusted = [] }: { trusted?: string[] } = {},
+): Record<string, string> {
+  const write = (path: string, content: string | object) => {
+    Deno.mkdirSync(dirname(join(home, path)), { recursive: true });
+    const text = typeof content === "string" ? content : JSON.stringify(content, null, 2);
+    Deno.writeTextFileSync(join(home, path), text);
+  };
+  const each = (value: unknown) => Object.fromEntries(trusted.map((path) => [path, value]));
+
+  write(".claude.json", {
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [KEY.slice(-20)], rejected: [] },
+    projects: each({ hasTrustDialogAccepted: true }),
+  });
+  write(
+    ".codex/config.toml",
+    `model = "${MODELS.codex}"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+# Tests live under /tmp, which the sandbox would otherwise leave writable.
+sandbox_workspace_write.exclude_slash_tmp = true
+sandbox_workspace_write.exclude_tmpdir_env_var = true
+
+[model_providers.mock]
+name = "mock"
+base_url = "${url}/v1"
+env_key = "CODEX_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+${
+      trusted.map((path) => `\n[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"\n`).join(
+        "",
+      )
+    }`,
+  );
+  write(".gemini/settings.json", {
+    model: { name: MODELS.gemini },
+    security: { auth: { selectedType: "gemini-api-key" } },
+    privacy: { usageStatisticsEnabled: false },
+    telemetry: { enabled: false },
+    general: { enableAutoUpdate: false, enableAutoUpdateNotification: false, maxAttempts: 1 },
+  });
+  write(".gemini/trustedFolders.json", each("TRUST_FOLDER"));
+
+  return {
+    HOME: home,
+    PATH: `${programsDirectory(home)}:/usr/bin:/bin`,
+    LANG: "C.UTF-8",
+    SHELL: "/bin/bash",
+    ANTHROPIC_BASE_URL: url,
+    ANTHROPIC_API_KEY: KEY,
+    ANTHROPIC_MODEL: MODELS.claude,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    CLAUDE_CODE_MAX_RETRIES: "0",
+    DISABLE_AUTOUPDATER: "1",
+    DISABLE_ERROR_REPORTING: "1",
+    DISABLE_TELEMETRY: "1",
+    CODEX_API_KEY: KEY,
+    GOOGLE_GEMINI_BASE_URL: url,
+    GEMINI_API_KEY: KEY,
+    GEMINI_CLI_NO_RELAUNCH: "true",
+  };
+}
+
+/** Links the pinned CLIs, and the Node that two of them need, and nothing else beside that Node. */
+function programsDirectory(home: string): string {
+  const node = (Deno.env.get("PATH") ?? "").split(":").map((path) => join(path, "node"))
+    .find(exists);
+  if (!node) throw new Error("Cannot run the agent CLIs: there is no `node` on PATH");
+  const directory = join(home, "bin");
+  Deno.mkdirSync(directory, { recursive: true });
+  for (const [name, program] of Object.entries({ ...PROGRAMS, node })) {
+    if (!exists(program)) throw new Error(`Cannot find ${program}: run tests/agents/install`);
+    if (!exists(join(directory, name))) Deno.symlinkSync(program, join(directory, name));
+  }
+  return directory;
+}
+
+function exists(path: string): boolean {
+  try {
+    return Deno.statSync(path).isFile;
+  } catch {
+    return false;
+  }
+}
