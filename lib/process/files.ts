@@ -1,0 +1,55 @@
+import { dirname } from "@std/path";
+
+/** What `read` returns, or undefined if the file is not there. Other errors pass. */
+export function ifPresent<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  }
+}
+
+/** What `run` returns, or undefined if it throws: for work that may fail without harm. */
+export function attempt<T>(run: () => T): T | undefined {
+  try {
+    return run();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Runs `create`, making the private directory of `path` if that is what it lacks. */
+export function inDirectory<T>(path: string, create: () => T): T {
+  // Twice, since a clean-up elsewhere may take an empty directory away again.
+  for (let tries = 2;; tries--) {
+    try {
+      return create();
+    } catch (error) {
+      if (!(error instanceof Deno.errors.NotFound) || tries === 0) throw error;
+      Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    }
+  }
+}
+
+/** Replaces a file so that no reader sees half of it. Not synced to disk. */
+export function writeAtomically(path: string, text: string, mode = 0o600): void {
+  const draft = `${path}.${Deno.pid}.tmp`;
+  try {
+    inDirectory(path, () => Deno.writeTextFileSync(draft, text, { mode }));
+    Deno.renameSync(draft, path);
+  } catch (error) {
+    attempt(() => Deno.removeSync(draft));
+    throw error;
+  }
+}
+
+/** The names in a directory; none if it is not there. */
+export function namesIn(directory: string): string[] {
+  return ifPresent(() => Array.from(Deno.readDirSync(directory), (entry) => entry.name)) ?? [];
+}
+
+/** Removes a file or a tree, if it is there. */
+export function removeTree(path: string): void {
+  ifPresent(() => Deno.removeSync(path, { recursive: true }));
+}

@@ -1,0 +1,110 @@
+// Starting a turn's program so that it cannot run unrecorded, and reading all that it wrote.
+import type { Env } from "./environment.ts";
+import { attempt, namesIn } from "./files.ts";
+import { sleep } from "./time.ts";
+
+// The shell becomes the program only after a first line. If the owner dies before it has written
+// the marker and that line, the shell reads end of file and the program never starts.
+const GATE = 'read -r _ && exec "$@"';
+
+// More than a pipe can hold, so whatever follows this much was written after the exit.
+const MOST_IN_A_PIPE = 2 << 20;
+
+/** A program in a session of its own. */
+export interface Gated {
+  stdin: WritableStream<Uint8Array>;
+  /** Ends once the program has exited and all that it wrote is read, whoever else holds the pipe. */
+  stdout: AsyncIterable<Uint8Array>;
+  stderr: AsyncIterable<Uint8Array>;
+  exited: Promise<Deno.CommandStatus>;
+}
+
+/** Starts a program, after `record` has returned for its pid. No shell interprets `command`. */
+export async function startGated(
+  command: string[],
+  options: { cwd: string; env: Env },
+  record: (pid: number) => void,
+): Promise<Gated> {
+  const child = new Deno.Command("/bin/sh", {
+    args: ["-c", GATE, "rouse", ...command],
+    ...options,
+    clearEnv: true,
+    detached: true,
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+  const pipeName = (fd: number): string | undefined =>
+    attempt(() => Deno.readLinkSync(`/proc/${child.pid}/fd/${fd}`));
+  const stdout = readUntilExit(child.stdout, child.status, pipeName(1));
+  const stderr = readUntilExit(child.stderr, child.status, pipeName(2));
+  const gate = child.stdin.getWriter();
+  try {
+    record(child.pid);
+  } catch (error) {
+    await gate.close().catch(() => {});
+    await child.output();
+    throw error;
+  }
+  // A failed write means that the shell was killed, which its status will tell.
+  await gate.write(new Uint8Array([10])).catch(() => {});
+  gate.releaseLock();
+  return { stdin: child.stdin, stdout, stderr, exited: child.status };
+}
+
+async function* readUntilExit(
+  pipe: ReadableStream<Uint8Array>,
+  exit: Promise<unknown>,
+  pipeName: string | undefined,
+): AsyncGenerator<Uint8Array> {
+  const reader = pipe.getReader();
+  let exited = false;
+  let onExit = (): void => {};
+  exit.then(() => {
+    exited = true;
+    onExit();
+  });
+  let closed = false;
+  try {
+    for (let late = 0; late < MOST_IN_A_PIPE;) {
+      const next = Promise.withResolvers<ReadableStreamReadResult<Uint8Array> | null>();
+      let arrived = false;
+      reader.read().then(next.resolve, next.reject).then(() => arrived = true);
+      // The pipe is empty if a read stays open over several rounds of the event loop. One timer
+      // would not show that: when the loop was busy, it fires before the read is even tried.
+      onExit = async () => {
+        for (let round = 0; round < 8 && !arrived; round++) await sleep(3);
+        next.resolve(null);
+      };
+      if (exited) onExit();
+      const read = await next.promise;
+      closed = read?.done ?? false;
+      if (!read?.value) return;
+      if (exited) late += read.value.length;
+      yield read.value;
+    }
+  } finally {
+    if (!closed && exited && pipeName) await handToSink(pipeName).catch(() => {});
+    await reader.cancel().catch(() => {});
+  }
+}
+
+/**
+ * Something that the program left running still holds the pipe, and would die of SIGPIPE at its
+ * next line. A `cat` takes over our end, and lives exactly as long as the pipe has a writer.
+ */
+async function handToSink(pipeName: string): Promise<void> {
+  const ours = namesIn("/proc/self/fd").map((fd) => `/proc/${Deno.pid}/fd/${fd}`)
+    .find((path) => attempt(() => Deno.readLinkSync(path)) === pipeName);
+  if (!ours) return;
+  await new Deno.Command("/bin/sh", {
+    args: ["-c", 'exec 3<"$0"; cat <&3 3<&- &', ours],
+    cwd: "/",
+    clearEnv: true,
+    env: { PATH: "/usr/bin:/bin" },
+    detached: true,
+    stdin: "null",
+    stdout: "null",
+    stderr: "null",
+  }).spawn().status;
+}

@@ -1,0 +1,97 @@
+// <state>/runs/<timestamp>-<owner pid>/<seq>-<agent>.pid, one for each running turn.
+import { dirname, join } from "@std/path";
+import { causeOf } from "../../schemas/error.ts";
+import type { Marker } from "../../schemas/marker.ts";
+import { attempt, ifPresent, namesIn, writeAtomically } from "./files.ts";
+import { bootId, pidNamespace, type ProcessTable, sessionSerial, systemTable } from "./table.ts";
+
+/** The end of a marker's file name. An address may be longer than a name can be. */
+function fileSuffix(agent: string): string {
+  return `-${agent.replaceAll("/", "+").slice(-160)}.pid`;
+}
+
+/** Writes the markers of one owner. */
+export class MarkerWriter {
+  #directory: string;
+  #table: ProcessTable;
+  #owner: Pick<Marker, "parent_pid" | "parent_started" | "boot_id" | "pid_namespace" | "host">;
+  #sequence = 0;
+
+  constructor(home: string, now: number, table: ProcessTable = systemTable()) {
+    const timestamp = new Date(now).toISOString().replace(/[-:.]/g, "");
+    this.#directory = join(home, "runs", `${timestamp}-${Deno.pid}`);
+    this.#table = table;
+    this.#owner = {
+      parent_pid: Deno.pid,
+      parent_started: table.read(Deno.pid)?.started ?? "",
+      boot_id: bootId(),
+      pid_namespace: pidNamespace(),
+      host: Deno.hostname(),
+    };
+  }
+
+  /** Records a child that leads a session of its own. */
+  write(turn: { agent: string; id: string; cwd: string }, pid: number): MarkerFile {
+    const marker: Marker = {
+      agent_instance_hierarchy: turn.agent,
+      turn_id: turn.id,
+      child_pid: pid,
+      cwd: turn.cwd,
+      child_started: this.#table.read(pid)?.started ?? "",
+      session_serial: sessionSerial(pid),
+      ...this.#owner,
+    };
+    const path = join(this.#directory, ++this.#sequence + fileSuffix(turn.agent));
+    writeAtomically(path, `${JSON.stringify(marker)}\n`);
+    return { path, marker };
+  }
+}
+
+/** A marker and where it lies. */
+export interface MarkerFile {
+  path: string;
+  marker: Marker;
+}
+
+/** The directories of all owners, live or dead. */
+export function runDirectories(home: string): string[] {
+  const runs = join(home, "runs");
+  return namesIn(runs).sort().map((name) => join(runs, name));
+}
+
+/** Reads all markers, or those of one agent. A file that is no marker comes with its problem. */
+export async function readMarkers(
+  home: string,
+  agent?: string,
+): Promise<(MarkerFile | { path: string; problem: string })[]> {
+  const suffix = agent ? fileSuffix(agent) : ".pid";
+  const paths = runDirectories(home)
+    .filter((run) => ifPresent(() => Deno.statSync(run).isDirectory))
+    .flatMap((run) => namesIn(run).filter((n) => n.endsWith(suffix)).map((n) => join(run, n)));
+  if (paths.length === 0) return [];
+  const schema = (await import("../../schemas/marker.ts")).marker;
+  return paths.flatMap((path) => {
+    try {
+      const text = ifPresent(() => Deno.readTextFileSync(path));
+      if (text === undefined) return [];
+      const { data, error } = schema.safeParse(JSON.parse(text));
+      if (data) return { path, marker: data };
+      return { path, problem: `"${error.issues[0]?.path.join(".")}" is missing or wrong` };
+    } catch (error) {
+      return { path, problem: causeOf(error) };
+    }
+  });
+}
+
+/** Removes a marker, and its directory if that is now empty. */
+export function removeMarker(path: string): void {
+  attempt(() => Deno.removeSync(path));
+  attempt(() => Deno.removeSync(dirname(path)));
+}
+
+/** Whether the marker's pids mean here what they meant to its writer. */
+export function isFromHere(marker: Marker): boolean {
+  // A boot id is unique to one machine, and outlasts a change of its name.
+  const machine = marker.boot_id ? marker.boot_id === bootId() : marker.host === Deno.hostname();
+  return machine && marker.pid_namespace === pidNamespace();
+}

@@ -1,0 +1,20 @@
+import type { RunnerName } from "../../schemas/definition.ts";
+import type { Runner } from "./runner.ts";
+
+/** Each runner's code loads only when an agent of its kind needs it. */
+const RUNNERS: Partial<Record<RunnerName, () => Promise<{ runner: Runner }>>> = {
+  command: () => import("./command.ts"),
+};
+
+/** The CLI that a runner starts when it is given no program. */
+export const VENDOR_CLIS: Partial<Record<RunnerName, string>> = {
+  claude: "claude",
+  codex: "codex",
+  gemini: "gemini",
+  tmux: "claude",
+};
+
+/** Loads a runner. */
+export async function loadRunner(name: RunnerName): Promise<Runner> {
+  return (await RUNNERS[name]!()).runner;
+}

@@ -1,0 +1,126 @@
+// What a kind of agent implements. A runner turns (continuation, messages) into items and an
+// outcome. Locks, retries, timeouts, markers and the store are the owner's business.
+import type { Definition } from "../../schemas/definition.ts";
+import type { Message } from "../../schemas/mail.ts";
+import type { Usage } from "../../schemas/parts.ts";
+
+/** A runner's own notes on a conversation, such as running totals. Dropped with the continuation. */
+export type Memory = Record<string, unknown>;
+
+/** An agent whose lock is held, in or between turns. */
+export interface Seat {
+  /** The agent's address. */
+  agent: string;
+  /** How to run it. */
+  definition: Definition;
+  /** Null until one is stored. */
+  continuation: string | null;
+  /** Empty until some is stored. */
+  memory: Memory;
+  /** The agent's whole environment, with `ROUSE_TURN` only inside a turn. */
+  env: Record<string, string>;
+  /** The `ROUSE_TURN` for a process that outlives turns. It means whichever turn is open. */
+  standingTurn: string;
+  /** The state directory. */
+  home: string;
+  /** The runner's private directory for this agent. Made by the runner, removed with the agent. */
+  directory: string;
+  /** An executable that is this same `rouse`, by absolute path. */
+  rouse: string;
+  /** Aborts on a stop, a timeout or the owner's end. The runner must then return promptly. */
+  signal: AbortSignal;
+  /** Stores the continuation now, whatever becomes of the turn. Null drops it. */
+  remember(continuation: string | null, memory?: Memory): Promise<void>;
+  /** Says why a person is in the way, or with null that the way is clear. Repeats are ignored. */
+  waitingForPerson(detail: string | null): Promise<void>;
+}
+
+/** A turn's program. It is ended, with all that it started, when the turn's signal aborts. */
+export interface TurnProcess {
+  /** For a dialogue. Leave it alone if `input` was given. */
+  stdin: WritableStream<Uint8Array>;
+  /** Ends when the program has exited and all that it wrote is read. It must be read to its end. */
+  stdout: AsyncIterable<Uint8Array>;
+  /** Resolves after the exit, once standard error has gone into the stream as `Stderr` items. */
+  exited: Promise<{ code: number; signal: string | null; stderrTail: string }>;
+  /** Ends all of the turn's processes, and waits until they are gone. */
+  end(): Promise<void>;
+}
+
+/** One run over a batch. */
+export interface Turn extends Seat {
+  /** Unique to this turn: its `ROUSE_TURN`. */
+  id: string;
+  /** 1, 2, … over the agent's life. */
+  number: number;
+  /** Oldest first. */
+  messages: Message[];
+  /** True if a dead owner began this turn. Only for a runner that `adopts`. */
+  adopted: boolean;
+  /** Adds a `Text` item to the stream. */
+  say(text: string, truncated?: boolean): void;
+  /** Adds an `Event`. `json` must be one valid JSON object on one line, and is passed on as it is. */
+  event(json: string): void;
+  /**
+   * Starts a program in the agent's directory, with `env` added to the agent's environment. `input`
+   * is written to it and followed by end of file.
+   */
+  start(
+    command: string[],
+    options?: { input?: string; env?: Record<string, string> },
+  ): Promise<TurnProcess>;
+}
+
+/** How a turn went. If the turn's signal aborted, anything but `ok` is replaced by the cause. */
+export type Outcome =
+  & {
+    /** The answer. */
+    result?: string | null;
+    /** True if `result` is only the start of it. */
+    truncated?: boolean;
+    /** This turn's alone. */
+    usage?: Usage;
+    /** The tools that were refused. */
+    denied_tools?: string[];
+    /** Stored together with the turn's end. Null drops it. */
+    continuation?: string | null;
+    /** Stored together with the turn's end. */
+    memory?: Memory;
+  }
+  & (
+    | { outcome: "ok" }
+    /** Counts against the message. */
+    | { outcome: "failed" | "timed_out"; reason: string }
+    /** Nobody's fault; tried again after the retry delay. */
+    | { outcome: "deferred"; reason: string }
+    /** Nobody's fault; tried again at once. */
+    | { outcome: "interrupted"; reason: string }
+    /** Tried again at `until` (ms since the epoch), or else after a growing delay. */
+    | { outcome: "rate_limited"; reason: string; until?: number }
+    /** Needs a person. The mail is kept until `resume`, and its senders are told. */
+    | { outcome: "blocked"; reason: string }
+  );
+
+/** A kind of agent. */
+export interface Runner {
+  /** Runs one turn. What it throws counts as a failed turn. */
+  run(turn: Turn): Promise<Outcome>;
+  /** A batch takes no further message once its texts would pass this many bytes. */
+  batchBytes?: number;
+  /** Throws a `RouseError` if the definition cannot work. Called by `spawn` and `update`. */
+  check?(definition: Definition): void | Promise<void>;
+  /** Called before mail is taken. Returns when a turn could begin, or with why none can. */
+  prepare?(seat: Seat): Promise<{ blocked: string } | void>;
+  /** True if a turn outlives its owner, so that the next one goes on with it. */
+  adopts?: boolean;
+  /** Ends whatever outlives turns. Called by `stop` and `remove`, once no turn is open. */
+  dismiss?(seat: Seat): Promise<void>;
+  /** The command that opens the conversation on a person's terminal. */
+  attach?(seat: Seat): Promise<{
+    command: string[];
+    /** Added to the agent's environment. */
+    env?: Record<string, string>;
+    /** True if turns may go on meanwhile, so that the lock is not held while it runs. */
+    shared?: boolean;
+  }>;
+}

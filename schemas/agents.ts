@@ -1,0 +1,88 @@
+// Items about agents.
+import * as z from "zod/mini";
+import { PERMISSIONS, RUNNERS } from "./definition.ts";
+import { count, hierarchy, time, usage } from "./parts.ts";
+import { TurnEnded, Waiting } from "./stream.ts";
+
+const about = { agent_instance_hierarchy: hierarchy };
+
+/** An agent as it stands. A mailbox has no `runner`, `cwd` or `options`. */
+export const Agent = z.strictObject({
+  type: z.literal("Agent"),
+  ...about,
+  runner: z.nullable(z.enum(RUNNERS)),
+  cwd: z.nullable(z.string()),
+  host: z.string(),
+  state: z.enum(["idle", "running", "waiting", "blocked", "stalled", "stopped"]),
+  /** Why it is waiting, blocked or stalled. */
+  reason: z.optional(z.string()),
+  waiting: z.optional(z.omit(Waiting, { type: true })),
+  pending: count,
+  in_turn: count,
+  turns: count,
+  turn_started_at: z.optional(time),
+  continuation: z.nullable(z.string()),
+  last_turn: z.nullable(z.strictObject({
+    turn: count,
+    outcome: TurnEnded.shape.outcome,
+    /** The start of the result, if `truncated`. */
+    result: z.nullable(z.string()),
+    truncated: z.optional(z.literal(true)),
+    reason: z.optional(z.string()),
+    started_at: time,
+    ended_at: time,
+  })),
+  usage: z.nullable(usage),
+  options: z.nullable(z.strictObject({
+    program: z.string(),
+    args: z.array(z.string()),
+    batch_size: count,
+    max_attempts: count,
+    retry_delay: z.string(),
+    turn_timeout: z.nullable(z.string()),
+    /** Names only. */
+    env: z.array(z.string()),
+    unset_env: z.array(z.string()),
+    env_file: z.nullable(z.string()),
+    model: z.nullable(z.string()),
+    permissions: z.nullable(z.enum(PERMISSIONS)),
+    worktree: z.nullable(z.string()),
+  })),
+});
+/** An agent as it stands. */
+export type Agent = z.infer<typeof Agent>;
+
+/** The agent is stored. */
+export const AgentCreated = z.strictObject({
+  type: z.literal("AgentCreated"),
+  ...about,
+  runner: z.enum(RUNNERS),
+  cwd: z.string(),
+});
+/** The agent is stored. */
+export type AgentCreated = z.infer<typeof AgentCreated>;
+
+/** The agent had no work at the moment when the wait ended. */
+export const AgentIdle = z.strictObject({ type: z.literal("AgentIdle"), ...about });
+/** The agent had no work at the moment when the wait ended. */
+export type AgentIdle = z.infer<typeof AgentIdle>;
+
+/** The agent, its mail and its logs are gone. */
+export const AgentRemoved = z.strictObject({ type: z.literal("AgentRemoved"), ...about });
+/** The agent, its mail and its logs are gone. */
+export type AgentRemoved = z.infer<typeof AgentRemoved>;
+
+/** A live owner has the lock and will drain the queue. */
+export const AgentActive = z.strictObject({ type: z.literal("AgentActive"), ...about });
+/** A live owner has the lock and will drain the queue. */
+export type AgentActive = z.infer<typeof AgentActive>;
+
+/** The lock was won and the spawn is under way. */
+export const AgentSpawned = z.strictObject({ type: z.literal("AgentSpawned"), ...about });
+/** The lock was won and the spawn is under way. */
+export type AgentSpawned = z.infer<typeof AgentSpawned>;
+
+/** The marker: every target of a delivery has resolved. */
+export const AllAgentsActive = z.literal("AllAgentsActive");
+/** The marker: every target of a delivery has resolved. */
+export type AllAgentsActive = z.infer<typeof AllAgentsActive>;

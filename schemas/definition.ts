@@ -1,0 +1,57 @@
+/** The kinds of agent. */
+export const RUNNERS = ["command", "claude", "codex", "gemini", "acp", "tmux"] as const;
+/** A kind of agent. */
+export type RunnerName = typeof RUNNERS[number];
+
+/** What a model may do without asking, narrowest first. */
+export const PERMISSIONS = ["read-only", "edit", "full"] as const;
+/** What a model may do without asking. */
+export type Permissions = typeof PERMISSIONS[number];
+
+/** A git worktree made for one agent. */
+export interface Worktree {
+  /** The repository's common git directory, which must be writable for a commit. */
+  git_dir: string;
+  /** The worktree's top directory. */
+  path: string;
+  /** The branch checked out there. */
+  branch: string;
+}
+
+/** All that is stored about how to run an agent. Times are in milliseconds. */
+export interface Definition {
+  /** The kind of agent. */
+  runner: RunnerName;
+  /** Absolute. */
+  cwd: string;
+  /** Absolute. */
+  program: string;
+  /** The program's arguments; for a vendor's CLI, those added to the runner's own. */
+  args: string[];
+  /** True if `program` is the runner's own CLI, and not a PROGRAM given after `--`. */
+  vendor_cli: boolean;
+  /** `PATH` as it was at spawn. */
+  path: string;
+  /** Messages a turn. */
+  batch_size: number;
+  /** Failed turns alone before a message is dead. */
+  max_attempts: number;
+  /** Before the first retry. */
+  retry_delay: number;
+  /** Null for none. */
+  turn_timeout: number | null;
+  /** Variables to set. */
+  env: Record<string, string>;
+  /** Variables to take away. */
+  unset_env: string[];
+  /** Absolute; read at each turn. */
+  env_file: string | null;
+  /** Null for the CLI's default. */
+  model: string | null;
+  /** The text of the instructions file. */
+  instructions: string | null;
+  /** What a model may do without asking. */
+  permissions: Permissions;
+  /** Set if `spawn` made the directory. */
+  worktree: Worktree | null;
+}

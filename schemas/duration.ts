@@ -1,0 +1,21 @@
+const UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
+
+/** `500ms`, `30s`, `5m`, `2h`, `7d`, or a bare number of seconds. */
+export const DURATION: RegExp = /^(\d{1,15}(?:\.\d+)?)(ms|s|m|h|d)?$/;
+
+// A century stands for "never", and keeps now + duration a valid date.
+const LONGEST = 36_500 * 864e5;
+
+/** A validated duration in whole milliseconds. */
+export function toMilliseconds(duration: string | number): number {
+  const [, amount = duration, unit = "s"] = DURATION.exec(String(duration)) ?? [];
+  return Math.min(Math.round(Number(amount) * UNITS[unit]!), LONGEST);
+}
+
+/** Milliseconds in the largest unit that divides them. */
+export function formatDuration(ms: number): string {
+  const [unit, size] =
+    Object.entries(UNITS).findLast(([, size]) => ms >= size && ms % size === 0) ??
+      ["s", 1e3];
+  return `${ms / size}${unit}`;
+}

@@ -1,0 +1,59 @@
+import type { ErrorItem } from "./stream.ts";
+
+/** Exit statuses, by meaning. */
+export const EXIT = { error: 1, badInput: 2, refused: 3, timedOut: 124 } as const;
+
+/** A failure that users are meant to see: a stable code, and a message with cause and next step. */
+export class RouseError extends Error {
+  /** What scripts match on. */
+  readonly code: string;
+  /** The exit status, if this ends the command. */
+  readonly status: number;
+  /** The address of the one agent concerned, if any. */
+  readonly agent: string | undefined;
+
+  constructor(code: string, message: string, options: { status?: number; agent?: string } = {}) {
+    super(message);
+    this.code = code;
+    this.status = options.status ?? EXIT.error;
+    this.agent = options.agent;
+  }
+}
+
+/** An error in what the caller gave: exit status 2. */
+export function badInput(code: string, message: string, agent?: string): RouseError {
+  return new RouseError(code, message, { status: EXIT.badInput, agent });
+}
+
+/** A request that is not this caller's to make: exit status 3. */
+export function refused(code: string, message: string, agent?: string): RouseError {
+  return new RouseError(code, message, { status: EXIT.refused, agent });
+}
+
+/** The message of anything thrown. */
+export function causeOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Anything thrown as an item, never with a stack trace. */
+export function errorItem(error: unknown, fatal = false): ErrorItem {
+  const known = error instanceof RouseError ? error : undefined;
+  return {
+    type: "error",
+    level: "error",
+    fatal,
+    code: known?.code ?? "internal",
+    message: causeOf(error),
+    ...(known?.agent !== undefined && { agent_instance_hierarchy: known.agent }),
+  };
+}
+
+/** An item that informs, and leaves the exit status alone. */
+export function warningItem(code: string, message: string, agent?: string): ErrorItem {
+  return { ...errorItem(new RouseError(code, message, { agent })), level: "warn" };
+}
+
+/** Tells error items, warnings included, from all others. */
+export function isErrorItem(item: unknown): item is ErrorItem {
+  return (item as ErrorItem | null)?.type === "error";
+}

@@ -1,0 +1,21 @@
+// Pieces that several items share.
+import * as z from "zod/mini";
+
+/** An absolute address. */
+export const hierarchy = z.string().check(z.regex(/^cli(\/[A-Za-z0-9._-]{1,64}){0,15}$/));
+
+/** ISO 8601, in UTC. */
+export const time = z.iso.datetime();
+
+/** A whole number from zero. */
+export const count = z.int().check(z.gte(0));
+
+/** What a model charged. `input_tokens` includes those read from or written to a cache. */
+export const usage = z.strictObject({
+  input_tokens: count,
+  output_tokens: count,
+  cached_input_tokens: z.optional(count),
+  cost_usd: z.optional(z.number()),
+});
+/** What a model charged. */
+export type Usage = z.infer<typeof usage>;

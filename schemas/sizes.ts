@@ -1,0 +1,35 @@
+import { badInput, type RouseError } from "./error.ts";
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** Limits on input and output, in bytes of UTF-8 unless the name says otherwise. */
+export const MAX = {
+  message: 4 * MIB,
+  continuation: 64 * KIB,
+  batchFile: 64 * MIB,
+  batchLines: 200_000,
+  outputLine: 16 * MIB,
+  result: 4 * MIB,
+  settingsFile: MIB,
+} as const;
+
+/** The refusal of something past its limit in bytes. */
+export function tooLarge(what: string, limit: number): RouseError {
+  const size = limit < MIB ? `${limit / KIB} KiB` : `${limit / MIB} MiB`;
+  return badInput(
+    "too_large",
+    `${what} is over the limit of ${size}. Make it smaller or split it.`,
+  );
+}
+
+/** The length of a text in UTF-8. */
+export function byteLength(text: string): number {
+  return /[^\0-\x7f]/.test(text) ? new TextEncoder().encode(text).length : text.length;
+}
+
+/** The longest start of `text` that fits in `limit` bytes, cut between characters. */
+export function cutToBytes(text: string, limit: number): string {
+  if (text.length * 3 <= limit) return text;
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(limit)).read);
+}
