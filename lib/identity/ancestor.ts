@@ -1,0 +1,69 @@
+import { basename } from "@std/path";
+import type { Evidence } from "../../schemas/identity.ts";
+import { attempt } from "../process/files.ts";
+import {
+  bootId,
+  isRunning,
+  pidNamespace,
+  type ProcessInfo,
+  readProcess,
+} from "../process/table.ts";
+import { sha256 } from "./sha256.ts";
+
+const MAX_ANCESTORS = 10;
+
+/** A login shell's name starts with a dash. */
+const SHELL = /^-?(sh|bash|zsh|ksh|csh|tcsh|fish|dash|ash|mksh|ksh93)$/;
+
+/** Programs that last no longer than the one command that they run. Linux cuts names at 15. */
+const WRAPPERS = [
+  /^(env|g?timeout|time|nice|ionice|nohup|setsid|stdbuf|flock|xargs|sudo|doas|g?make|rouse)$/,
+  /^(npx|npm|pnpm|pnpx|yarn|bunx)( |$)/,
+  /^(bwrap|sandbox-exec|apply-seccomp|codex-linux-san(dbox)?)$/,
+];
+
+function isThrowaway({ pid, name }: ProcessInfo): boolean {
+  if (SHELL.test(name) || WRAPPERS.some((wrapper) => wrapper.test(name))) return true;
+  // A shell that runs a script goes by the script's name.
+  return SHELL.test(basename(attempt(() => Deno.readLinkSync(`/proc/${pid}/exe`)) ?? name));
+}
+
+/** The nearest ancestor that outlasts a command; failing that, the farthest one in sight. */
+function findAncestor(): { process: ProcessInfo; lasting: boolean } {
+  let process = readProcess(Deno.pid) ??
+    { pid: Deno.pid, parent: 0, session: 0, name: "unknown", started: "" };
+  for (let step = 0; step < MAX_ANCESTORS; step++) {
+    const parent = process.parent > 0 ? readProcess(process.parent) : null;
+    if (parent === null) break;
+    process = parent;
+    if (!isThrowaway(process)) return { process, lasting: true };
+  }
+  return { process, lasting: false };
+}
+
+let walked: ReturnType<typeof findAncestor> | undefined;
+
+/** Names the program that this command runs under, the same from any of its shells. */
+export async function fingerprint(): Promise<string> {
+  const { name, pid, started } = (walked ??= findAncestor()).process;
+  return `${name.replace(/^-|[^\w.-]+/g, "_")}-${(await sha256(`${pid}:${started}`)).slice(0, 12)}`;
+}
+
+/** What it takes to ask later whether the program behind {@linkcode fingerprint} still runs. */
+export function gatherEvidence(): Evidence {
+  const { process: { pid, started }, lasting } = walked ??= findAncestor();
+  const pid_namespace = pidNamespace();
+  return { pid, started, host: Deno.hostname(), boot: bootId(), pid_namespace, lasting };
+}
+
+/**
+ * Whether the session behind `evidence` has certainly ended. From another host, or across the
+ * wall of a sandbox, a live process looks just like a dead one, so there the answer is no.
+ */
+export function isProvablyGone(evidence: Evidence): boolean {
+  if (evidence.host !== Deno.hostname()) return false;
+  const boot = bootId();
+  if (boot && evidence.boot && boot !== evidence.boot) return true;
+  return evidence.lasting && evidence.pid_namespace === pidNamespace() &&
+    !isRunning(evidence);
+}

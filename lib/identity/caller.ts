@@ -1,0 +1,82 @@
+import { isSegment, isWithin, resolveAddress, ROOT } from "../../schemas/address.ts";
+import { badInput, refused, RouseError } from "../../schemas/error.ts";
+import { type Env, variable } from "../process/environment.ts";
+import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
+import { sha256 } from "./sha256.ts";
+
+/** Who runs a command. */
+export interface Caller {
+  /** Its place in the tree of agents. */
+  address: string;
+  /** The agent session that it runs in; null for a person, cron or CI. */
+  session: AgentSession | null;
+  /** The stamp on the mail that it sends. */
+  locator: string | null;
+  /** The id of the turn that it runs in. */
+  turn: string | null;
+}
+
+/**
+ * Works out who is asking from an environment and the value of `--as`.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * assertEquals((await resolveCaller({})).address, "cli");
+ * assertEquals((await resolveCaller({ ROUSE_AGENT: "cli/a", AGENT_ID: "x" })).address, "cli/a/x");
+ * ```
+ */
+export async function resolveCaller(env: Env, as?: string): Promise<Caller> {
+  const session = detectAgentSession(env);
+  const turn = variable(env, "ROUSE_TURN") ?? null;
+  const address = as === undefined
+    ? await ownAddress(env, session)
+    : assumedAddress(turn === null ? ROOT : namedAgent(env) ?? ROOT, as);
+  return { address, session, locator: session && locatorOf(session), turn };
+}
+
+/** The address that `ROUSE_AGENT` names, if it is set. */
+export function namedAgent(env: Env): string | null {
+  const name = variable(env, "ROUSE_AGENT");
+  return name === undefined ? null : addressFrom("ROUSE_AGENT", ROOT, name);
+}
+
+function assumedAddress(base: string, as: string): string {
+  const address = addressFrom("--as", base, as);
+  if (isWithin(address, base)) return address;
+  throw refused(
+    "not_permitted",
+    `Cannot act as ${address} inside a turn of ${base}: --as must name that agent or one of its ` +
+      `descendants. To reach ${address}, send it a message.`,
+  );
+}
+
+async function ownAddress(env: Env, session: AgentSession | null): Promise<string> {
+  const base = namedAgent(env) ?? (session === null ? ROOT : await sessionAddress(session));
+  const subAgent = variable(env, "AGENT_ID");
+  return subAgent === undefined ? base : addressFrom("AGENT_ID", base, await toSegment(subAgent));
+}
+
+async function sessionAddress({ host, session_id }: AgentSession): Promise<string> {
+  const id = session_id ?? await (await import("./ancestor.ts")).fingerprint();
+  return `${ROOT}/${host}-${(await sha256(id)).slice(0, 8)}`;
+}
+
+/** Keeps an id that is a legal segment, and gives any other a readable stem and its hash. */
+async function toSegment(id: string): Promise<string> {
+  // An id that looks like one of our own results is hashed too, or the two would collide.
+  if (isSegment(id) && !/--[0-9a-f]{16}$/.test(id)) return id;
+  const stem = id.replace(/^-|[^\w.-]+/g, "_").slice(0, 46);
+  return `${stem}--${(await sha256(id)).slice(0, 16)}`;
+}
+
+/** Resolves `text`, naming its source in any error: a variable is easily forgotten. */
+function addressFrom(source: string, base: string, text: string): string {
+  try {
+    return resolveAddress(base, text);
+  } catch (error) {
+    if (!(error instanceof RouseError)) throw error;
+    throw badInput(error.code, `${source}: ${error.message}`);
+  }
+}
