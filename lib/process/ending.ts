@@ -6,7 +6,8 @@ import { isFromHere } from "./markers.ts";
 import { type ProcessInfo, type ProcessTable, sessionSerial, systemTable } from "./table.ts";
 import { sleep } from "./time.ts";
 
-const GRACE_MS = 3000;
+/** Between TERM and KILL. */
+export const GRACE_MS = 3000;
 
 /** What is known of a turn: its id always, its markers unless they were lost. */
 export interface TurnTraces {

@@ -1,7 +1,8 @@
 // Starting a turn's program so that it cannot run unrecorded, and reading all that it wrote.
+import { GRACE_MS } from "./ending.ts";
 import type { Env } from "./environment.ts";
 import { attempt, namesIn } from "./files.ts";
-import { sleep } from "./time.ts";
+import { after, sleep } from "./time.ts";
 
 // The shell becomes the program only after a first line. If the owner dies before it has written
 // the marker and that line, the shell reads end of file and the program never starts.
@@ -17,6 +18,8 @@ export interface Gated {
   stdout: AsyncIterable<Uint8Array>;
   stderr: AsyncIterable<Uint8Array>;
   exited: Promise<Deno.CommandStatus>;
+  /** Ends the program alone, by force if it must. */
+  quit(): Promise<void>;
 }
 
 /** Starts a program, after `record` has returned for its pid. No shell interprets `command`. */
@@ -49,7 +52,12 @@ export async function startGated(
   // A failed write means that the shell was killed, which its status will tell.
   await gate.write(new Uint8Array([10])).catch(() => {});
   gate.releaseLock();
-  return { stdin: child.stdin, stdout, stderr, exited: child.status };
+  const quit = async (): Promise<void> => {
+    attempt(() => child.kill("SIGTERM"));
+    using _force = after(GRACE_MS, () => attempt(() => child.kill("SIGKILL")));
+    await child.status;
+  };
+  return { stdin: child.stdin, stdout, stderr, exited: child.status, quit };
 }
 
 async function* readUntilExit(

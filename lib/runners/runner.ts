@@ -45,6 +45,8 @@ export interface TurnProcess {
   exited: Promise<{ code: number; signal: string | null; stderrTail: string }>;
   /** Ends all of the turn's processes, and waits until they are gone. */
   end(): Promise<void>;
+  /** Ends only the program itself (TERM, then KILL), and leaves alone what it started. */
+  quit(): Promise<void>;
 }
 
 /** One run over a batch. */
