@@ -4,6 +4,10 @@ import type { Runner } from "./runner.ts";
 /** Each runner's code loads only when an agent of its kind needs it. */
 const RUNNERS: Partial<Record<RunnerName, () => Promise<{ runner: Runner }>>> = {
   command: () => import("./command.ts"),
+  claude: () => import("./claude.ts"),
+  codex: () => import("./codex.ts"),
+  gemini: () => import("./gemini.ts"),
+  acp: () => import("./acp.ts"),
 };
 
 /** The CLI that a runner starts when it is given no program. */

@@ -1,0 +1,42 @@
+// Answers an ACP agent's requests for permission from its permission level.
+import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import { basename, dirname, isAbsolute, join } from "@std/path";
+import type { Definition } from "../../schemas/definition.ts";
+import { attempt } from "../process/files.ts";
+
+const READING = ["read", "search", "think"];
+const WRITING = ["edit", "delete", "move"];
+
+/** Where a write to `path` would land, even if the file is new. Null if that is unclear. */
+function destination(path: string): string | null {
+  const real = attempt(() => Deno.realPathSync(path));
+  if (real !== undefined) return real;
+  const dangling = attempt(() => Deno.lstatSync(path));
+  if (dangling || dirname(path) === path || basename(path) === "..") return null;
+  const parent = destination(dirname(path));
+  return parent && join(parent, basename(path));
+}
+
+function staysIn(directory: string, { locations, content }: ToolCallUpdate): boolean {
+  const diffs = (content ?? []).filter((part) => part.type === "diff");
+  const root = Deno.realPathSync(directory).replace(/\/?$/, "/");
+  // Not normalized first: `link/..` is the parent of the link's target.
+  return [...locations ?? [], ...diffs].every(({ path }) =>
+    destination(isAbsolute(path) ? path : `${directory}/${path}`)?.startsWith(root)
+  );
+}
+
+/** The option to choose, if any fits. Below `full` nothing is allowed for longer than one call. */
+export function choosePermission(
+  { permissions, cwd }: Pick<Definition, "permissions" | "cwd">,
+  call: ToolCallUpdate,
+  options: PermissionOption[],
+): PermissionOption | undefined {
+  const offered = (kind: PermissionOption["kind"]) =>
+    options.find((option) => option.kind === kind);
+  if (permissions === "full") return offered("allow_once") ?? offered("allow_always");
+  const kind = call.kind ?? "other";
+  const allowed = READING.includes(kind) ||
+    (permissions === "edit" && WRITING.includes(kind) && staysIn(cwd, call));
+  return (allowed ? offered("allow_once") : undefined) ?? offered("reject_once");
+}

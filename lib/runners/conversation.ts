@@ -1,0 +1,107 @@
+// The life of a conversation over many processes, the same for every model runner.
+import { RouseError } from "../../schemas/error.ts";
+import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
+import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
+import type { Outcome, Runner, Seat, Turn } from "./runner.ts";
+
+/** Runs a CLI once. What it returns holds only if the exchange has no verdict of its own. */
+type Speak = (exchange: Exchange) => Promise<Verdict>;
+
+/** A runner for a model. `open` gives the command that opens a conversation for a person. */
+export function modelRunner(speak: Speak, open?: (seat: Seat, id: string) => string[]): Runner {
+  return {
+    batchBytes: BATCH_BYTES,
+    check: ({ env }) => void silenceTimeout(env),
+    run: (turn) => converse(turn, speak),
+    attach: open && ((seat) => Promise.resolve({ command: open(seat, conversationOf(seat)) })),
+  };
+}
+
+/**
+ * Runs a turn in the agent's conversation. One in which no turn ever ended well has settled no
+ * mail, so if it cannot be opened another takes its place. Losing any other blocks the agent.
+ */
+async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
+  const introduction = preamble(turn);
+  const introduced = await digest(introduction);
+  const run = async (resume: string | null, notes: Notes): Promise<[Exchange, Verdict]> => {
+    const known = notes.introduced === introduced;
+    const prompt = formatPrompt(turn.messages, known ? undefined : introduction);
+    const exchange = new Exchange(turn, resume, notes, prompt);
+    const fallback = await speak(exchange);
+    const verdict = exchange.verdict ?? fallback;
+    if (verdict.outcome === "ok") Object.assign(notes, { tentative: false, introduced });
+    if (exchange.compacted) delete notes.introduced;
+    return [exchange, verdict];
+  };
+  const begin = () => run(null, { tentative: true, totals: {} });
+
+  const { continuation, memory } = turn;
+  let [exchange, verdict] =
+    await (continuation === null ? begin() : run(continuation, { ...memory }));
+  const unopened = verdict.outcome === "gone" || (verdict.outcome === "failed" && !exchange.opened);
+  if (exchange.resume !== null && exchange.notes.tentative && unopened && !turn.signal.aborted) {
+    [exchange, verdict] = await begin();
+  }
+
+  const { opened, notes, result, usage, denied } = exchange;
+  const report = {
+    result,
+    ...(usage && { usage }),
+    ...(denied.size > 0 && { denied_tools: [...denied] }),
+    ...(opened !== undefined && { continuation: opened, memory: notes }),
+  };
+  if (verdict.outcome !== "gone") return { ...report, ...verdict };
+  const reason = `Cannot carry on the conversation ${continuation}: ${sentence(verdict.reason)} ` +
+    `To begin a new one, run "rouse update ${turn.agent} --reset" and "rouse resume ${turn.agent}".`;
+  return { outcome: "blocked", reason };
+}
+
+/** Refuses any other id than a UUID, for which a CLI would begin anew or pick some other session. */
+export function byUuid(speak: Speak): Speak {
+  return (exchange) =>
+    exchange.resume === null || /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(exchange.resume)
+      ? speak(exchange)
+      : Promise.resolve({ outcome: "gone", reason: "it is not a UUID" });
+}
+
+function conversationOf({ agent, continuation }: Seat): string {
+  if (continuation) return continuation;
+  const message = `Cannot attach to ${agent}: it has no conversation yet. Send it a message first.`;
+  throw new RouseError("no_conversation", message, { agent });
+}
+
+/** The verdict on an account that only a person can mend. */
+export function loginFailed({ agent }: Seat, cause: string): Verdict {
+  const reason = `The model service refused the login or the account: ${sentence(cause)} ` +
+    `Put that right, then run "rouse resume ${agent}".`;
+  return { outcome: "blocked", reason };
+}
+
+/** The verdict on a CLI that left without its final event, whatever its exit status. */
+export function leftEarly(name: string, { code, signal, stderrTail }: Exit): Verdict {
+  const how = signal ? `was ended by ${signal}` : `exited with status ${code}`;
+  const reason = `${name} ${how} before it finished the turn${
+    stderrTail ? `: ${stderrTail}` : "."
+  }`;
+  return { outcome: "failed", reason };
+}
+
+/** The verdict on a rate limit, with the wait that Google's services put in their message. */
+export function rateLimited(reason: string): Verdict {
+  const seconds = reason.match(/retry (?:after|in) ([\d.]+)s/i)?.[1];
+  return {
+    outcome: "rate_limited",
+    reason,
+    until: seconds ? Date.now() + +seconds * 1000 : undefined,
+  };
+}
+
+function sentence(text: string): string {
+  return text.trim().replace(/\.?$/, ".");
+}
+
+async function digest(text: string): Promise<string> {
+  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
+  return new Uint8Array(hash, 0, 8).toHex();
+}

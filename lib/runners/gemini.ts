@@ -1,0 +1,134 @@
+// Gemini CLI, one headless `gemini` a turn.
+import { join } from "@std/path";
+import type { Permissions } from "../../schemas/definition.ts";
+import { fileBell, ticks } from "../process/bell.ts";
+import { removeTree, writeAtomically } from "../process/files.ts";
+import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
+import type { Exchange, Verdict } from "./exchange.ts";
+import { escapeFileMentions } from "./prompt.ts";
+import type { Runner, Seat, TurnProcess } from "./runner.ts";
+
+const APPROVAL_MODES: Record<Permissions, string> = {
+  "read-only": "default",
+  edit: "auto_edit",
+  full: "yolo",
+};
+
+// Headless, a model that enters plan mode and leaves it again has every tool approved.
+const PLAN_TOOL = "enter_plan_mode";
+const NO_PLAN_MODE = `[[rule]]\ntoolName = "${PLAN_TOOL}"\ndecision = "deny"\npriority = 999\n`;
+
+// Its own exit statuses. After an API error it exits with the HTTP status, modulo 256.
+const NO_LOGIN = 41;
+const BAD_INPUT = 42;
+
+type Event =
+  | { type: "init"; session_id: string }
+  | { type: "message"; role: string; content: string }
+  | { type: "tool_use"; tool_id: string; tool_name: string }
+  | { type: "tool_result"; tool_id: string; status: string; error?: { type: string } }
+  | {
+    type: "result";
+    status: string;
+    error?: { message: string };
+    stats?: { input_tokens: number; cached: number; total_tokens: number };
+  };
+
+/** What every start of Gemini CLI needs, headless or not, since a resume keeps none of it. */
+function options({ definition: { model, permissions, args } }: Seat): string[] {
+  const mode = `--approval-mode=${APPROVAL_MODES[permissions]}`;
+  return ["--skip-trust", ...(model ? [`--model=${model}`] : []), mode, ...args];
+}
+
+/** What a process writes to a file, as it comes, until the process has exited. */
+async function* tail(path: string, child: TurnProcess): AsyncGenerator<Uint8Array> {
+  using file = Deno.openSync(path);
+  const exited = new AbortController();
+  const stop = () => exited.abort();
+  Array.fromAsync(child.stdout).then(() => child.exited).then(stop, stop);
+  const buffer = new Uint8Array(1 << 16);
+  async function* rest(): AsyncGenerator<Uint8Array> {
+    for (let length; (length = await file.read(buffer));) yield buffer.slice(0, length);
+  }
+  for await (const _ of ticks([fileBell(path)], exited.signal)) yield* rest();
+  yield* rest();
+}
+
+async function speak(exchange: Exchange): Promise<Verdict> {
+  const { turn, resume, prompt } = exchange;
+  const restricted = turn.definition.permissions !== "full";
+  const command = [turn.definition.program, "--output-format=stream-json", ...options(turn)];
+  if (resume) command.push(`--resume=${resume}`);
+  if (restricted) {
+    const policy = join(turn.directory, "policy.toml");
+    writeAtomically(policy, NO_PLAN_MODE);
+    command.push(`--admin-policy=${policy}`);
+  }
+  // It exits without waiting for a pipe to drain, which would cut off the final event.
+  const output = join(turn.directory, "output.jsonl");
+  writeAtomically(output, "");
+  using cleanUp = new DisposableStack();
+  cleanUp.defer(() => removeTree(output));
+  const child = await turn.start(["/bin/sh", "-c", 'exec "$@" >>"$0"', output, ...command], {
+    input: escapeFileMentions(prompt),
+    env: { GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true" },
+  });
+  const toolNames = new Map<string, string>();
+  let failure: string | undefined;
+
+  const exit = await exchange.follow<Event>(child, async (event, line) => {
+    if (event.type !== "message") exchange.say();
+    turn.event(line);
+    if (event.type === "init") await exchange.open(event.session_id);
+    else if (event.type === "message" && event.role === "assistant") exchange.hear(event.content);
+    else if (event.type === "tool_use") {
+      toolNames.set(event.tool_id, event.tool_name);
+      exchange.tools.add(event.tool_id);
+    } else if (event.type === "tool_result") {
+      const name = toolNames.get(event.tool_id) ?? event.tool_id;
+      exchange.tools.delete(event.tool_id);
+      if (/not_registered|policy_violation/.test(event.error?.type ?? "")) {
+        exchange.denied.add(name);
+      }
+      if (restricted && name === PLAN_TOOL && event.status === "success") {
+        const reason = "Gemini CLI entered plan mode, which ends in full permissions. This " +
+          `machine's policies override rouse's: deny ${PLAN_TOOL} there, then run "rouse resume ${turn.agent}".`;
+        exchange.conclude({ outcome: "blocked", reason }, 0);
+      }
+    } else if (event.type === "result" && !exchange.verdict) {
+      const { input_tokens = 0, cached = 0, total_tokens = 0 } = event.stats ?? {};
+      // Thinking is charged as output, and shows only in the total.
+      const output_tokens = total_tokens - input_tokens;
+      if (total_tokens) {
+        exchange.spend({ input_tokens, cached_input_tokens: cached, output_tokens });
+      }
+      if (event.status !== "success") {
+        failure = event.error?.message ?? "Gemini CLI reports an error.";
+        exchange.conclude({ outcome: "failed", reason: failure });
+      } else if (total_tokens || exchange.result !== null || toolNames.size > 0) {
+        exchange.conclude({ outcome: "ok" });
+      } else {
+        const reason = "Gemini CLI reports success, but never asked the model. It does so when " +
+          "the prompt is too long for the model's context.";
+        exchange.conclude({ outcome: "failed", reason });
+      }
+    }
+  }, tail(output, child));
+
+  if (failure !== undefined) {
+    const was = (status: number): boolean => exit.code === status % 256;
+    if (was(429)) exchange.conclude(rateLimited(failure));
+    else if (was(401) || was(403) || was(NO_LOGIN) || /API key (not valid|expired)/.test(failure)) {
+      exchange.conclude(loginFailed(turn, failure));
+    }
+  }
+  if (exit.code === NO_LOGIN) return loginFailed(turn, exit.stderrTail);
+  const missing = exit.code === BAD_INPUT && exit.stderrTail.match(/Error resuming session.*/);
+  return missing ? { outcome: "gone", reason: missing[0] } : leftEarly("Gemini CLI", exit);
+}
+
+/** The `gemini` runner. */
+export const runner: Runner = modelRunner(
+  byUuid(speak),
+  (seat, id) => [seat.definition.program, ...options(seat), `--resume=${id}`],
+);
