@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { escapeFileMentions, escapeSkillMentions, formatPrompt } from "../lib/runners/prompt.ts";
 import type { Message } from "../schemas/mail.ts";
 

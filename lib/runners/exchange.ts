@@ -161,7 +161,9 @@ export class Exchange {
     this.#deadline = child && after(ms, () => {
       this.#dismissed = true;
       if (reason) this.verdict ??= { outcome: "timed_out", reason };
-      child.end();
+      // What a good turn leaves running is left alone.
+      if (this.verdict?.outcome === "ok") child.quit();
+      else child.end();
     });
   }
 }
