@@ -4,9 +4,10 @@ import node from "node:assert/strict";
 export function assert(value: unknown, message?: string): asserts value {
   node.ok(value, message ?? "Expected a truthy value");
 }
-export const assertEquals = node.deepEqual;
-export const assertNotEquals = node.notDeepEqual;
-export const assertMatch = node.match;
+type Check<A, B> = (actual: A, expected: B, message?: string) => void;
+export const assertEquals: Check<unknown, unknown> = node.deepEqual;
+export const assertNotEquals: Check<unknown, unknown> = node.notDeepEqual;
+export const assertMatch: Check<string, RegExp> = node.match;
 
 export function assertStringIncludes(actual: string, part: string, message?: string): void {
   assert(actual.includes(part), message ?? `Expected "${actual}" to contain "${part}"`);

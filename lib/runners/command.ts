@@ -1,19 +1,10 @@
 // Any program as an agent: messages in on standard input, lines out, and an exit status.
 import { byteLength, MAX, tooLarge } from "../../schemas/sizes.ts";
 import { readLines } from "../process/lines.ts";
+import { parseObject } from "./json_line.ts";
 import type { Outcome, Runner, Turn } from "./runner.ts";
 
 const NOT_NOW = 75;
-
-function parseObject(line: string): Record<string, unknown> | null {
-  // A failed parse is slow, so plain text is told apart first.
-  if (!/^\s*\{/.test(line)) return null;
-  try {
-    return JSON.parse(line);
-  } catch {
-    return null;
-  }
-}
 
 /** What is wrong with a continuation that could not be handed back in a variable, if anything. */
 function faultOf(continuation: unknown): string | null {

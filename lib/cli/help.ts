@@ -1,0 +1,72 @@
+// `--help`, from the declarations.
+import type { Command } from "../commands/command.ts";
+import { loadCommands, SHORT_NAMES } from "../commands/table.ts";
+import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
+
+function table(heading: string, rows: [string, string][]): string[] {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.length === 0
+    ? []
+    : [[heading, ...rows.map(([a, b]) => `  ${a.padEnd(width)}  ${b}`)].join("\n")];
+}
+
+/** A flag with its value, and all that there is to say of it. */
+export function describeFlag(
+  { name, title, description, repeats, choices }: Parameter,
+): [string, string] {
+  const notes = [description, choices && `One of ${choices.join(", ")}.`, repeats && "Repeatable."];
+  return [`--${name} ${title}`.trim(), notes.filter(Boolean).join(" ")];
+}
+
+/** A command's line of usage. */
+export function usageOf(path: string, command: Command): string {
+  const { positional, rest, flags } = signatureOf(command);
+  const words = positional.map(({ title, required, repeats }) => {
+    const word = repeats ? `${title}…` : title;
+    return required ? word : `[${word}]`;
+  });
+  const needed = flags.filter((flag) => flag.required).map((flag) => describeFlag(flag)[0]);
+  const tail = rest ? [`[-- ${rest.title}…]`] : [];
+  return ["rouse", ...path.split("/"), ...words, ...needed, "[FLAGS]", ...tail].join(" ");
+}
+
+/** The one-word name of a command, if it has one. */
+export function shortNameOf(path: string): string | undefined {
+  return Object.keys(SHORT_NAMES).find((name) => SHORT_NAMES[name] === path);
+}
+
+/** The help of one command. */
+export function commandHelp(path: string, command: Command): string {
+  const { positional, rest, flags } = signatureOf(command);
+  const short = shortNameOf(path);
+  const args = [...positional, ...rest ? [rest] : []];
+  return [
+    [command.summary, command.details].filter(Boolean).join("\n"),
+    `Usage: ${usageOf(path, command)}${short ? `\nShort: rouse ${short}` : ""}`,
+    ...table("Arguments:", args.map(({ title, description }) => [title, description])),
+    ...table("Flags:", flags.map(describeFlag)),
+    ...table("Common flags:", commonFlags().map(describeFlag)),
+    `${command.items.length > 0 ? `Prints: ${command.items.join(", ")}.\n` : ""}` +
+    "Add request-schema or response-schema to the command for its JSON Schemas.",
+    `Example:\n  ${command.example}\n`,
+  ].join("\n\n");
+}
+
+/** The help of a group of commands, or with "" of all. */
+export async function groupHelp(group: string): Promise<string> {
+  const rows = (await loadCommands()).filter(([path]) => path.startsWith(group))
+    .map(([path, { summary }]): [string, string] => {
+      const short = shortNameOf(path);
+      return [path.replaceAll("/", " ") + (short ? ` (${short})` : ""), summary];
+    });
+  return [
+    "rouse: a crash-proof mailbox for coding agents, with no daemon.",
+    'Usage: rouse COMMAND [ARGUMENTS] [FLAGS]\nThe word "agents" may be left out. Output is NDJSON.',
+    ...table("Commands:", rows),
+    ...table("Common flags:", [...commonFlags().map(describeFlag), [
+      "--version",
+      "Print the version.",
+    ]]),
+    'Example:\n  rouse spawn echo -- cat\n  rouse enqueue echo "Hello"\n  rouse deliver --stream\n',
+  ].join("\n\n");
+}

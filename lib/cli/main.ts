@@ -1,0 +1,59 @@
+import manifest from "../../deno.json" with { type: "json" };
+import { errorItem, EXIT, RouseError } from "../../schemas/error.ts";
+import { type Output, Plain } from "../../schemas/output.ts";
+import { type Command, requestSchema } from "../commands/command.ts";
+import { runRequest } from "../commands/run.ts";
+import { loadCommand } from "../commands/table.ts";
+import { type Invocation, parseInvocation } from "./parse.ts";
+import { Printer } from "./printer.ts";
+import { route } from "./route.ts";
+import { cliSurroundings } from "./surroundings.ts";
+
+async function* describe(
+  { show, request }: Invocation,
+  named: { path: string; command: Command } | string,
+): AsyncGenerator<Output> {
+  if (typeof named === "string") {
+    return yield new Plain(await (await import("./help.ts")).groupHelp(named));
+  }
+  const { path, command } = named;
+  if (show === "help") {
+    return yield new Plain((await import("./help.ts")).commandHelp(path, command));
+  }
+  const { responseSchema, toJsonSchema } = await import("../../schemas/items.ts");
+  const schema = toJsonSchema(
+    show === "request-schema" ? requestSchema(path, command) : responseSchema(command.items),
+  );
+  const { jq } = request as { jq?: string };
+  yield* jq === undefined
+    ? [schema]
+    : (await (await import("../commands/jq.ts")).compileJq(jq))(schema);
+}
+
+async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {
+  if (args[0] === "--version" || args[0] === "-V") {
+    return yield new Plain(`rouse ${manifest.version}\n`);
+  }
+  const found = route(args[0] === "help" ? [...args.slice(1), "--help"] : args);
+  const named = found.path && { path: found.path, command: await loadCommand(found.path) };
+  const invocation = parseInvocation(found.args, named ?? undefined);
+  printer.raw = invocation.raw;
+  if (invocation.show) yield* describe(invocation, found.path === null ? found.group : named!);
+  else yield* runRequest(invocation.request, cliSurroundings(url, printer), invocation.name);
+}
+
+/** Runs a command line, and returns its exit status. `url` is that of the entry point. */
+export async function main(args: string[], url: string): Promise<number> {
+  const printer = new Printer();
+  try {
+    for await (const output of outputsOf(args, url, printer)) await printer.print(output);
+  } catch (error) {
+    // A reader that has seen enough, as `head` does, is no failure.
+    if (error !== printer.unread.reason) {
+      await printer.print(errorItem(error, true));
+      printer.status = error instanceof RouseError ? error.status : EXIT.error;
+    }
+  }
+  await printer.finish();
+  return printer.status;
+}

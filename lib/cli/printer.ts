@@ -1,0 +1,124 @@
+// Items to standard output, without ever blocking the event loop.
+import { EXIT, isErrorItem } from "../../schemas/error.ts";
+import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
+import { after, onAbort, sleep } from "../process/time.ts";
+
+// How long a command that was told to end waits for a reader that does not read.
+const LAST_WRITE_MS = 1000;
+const PIECE = 1 << 18;
+const encoder = new TextEncoder();
+let notes: Promise<unknown> = Promise.resolve();
+
+/** Control characters as visible text, so that nothing an agent wrote can steer a terminal. */
+export function harmless(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\t\n]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** Writes a line to standard error. */
+export function note(text: string): void {
+  // Not waited for: a full pipe there must not hold up a turn.
+  notes = notes.then(() => writeAll(Deno.stderr, encoder.encode(`rouse: ${harmless(text)}\n`)))
+    .catch(() => {});
+}
+
+async function writeAll(
+  to: { write(bytes: Uint8Array): Promise<number> },
+  bytes: Uint8Array,
+): Promise<void> {
+  for (let at = 0; at < bytes.length;) {
+    try {
+      at += await to.write(bytes.subarray(at));
+    } catch (error) {
+      if (!/WouldBlock|os error (11|35)\)/.test(String(error))) throw error;
+      await sleep(2);
+    }
+  }
+}
+
+/** Prints items, and keeps the exit status that they call for. */
+export class Printer {
+  /** As `--raw`. */
+  raw = false;
+  status = 0;
+  readonly #unread = new AbortController();
+  readonly #terminal = Deno.stdout.isTerminal();
+  #broken = false;
+  readonly #hurried = new AbortController();
+
+  /** Aborts when the reader is gone. */
+  get unread(): AbortSignal {
+    return this.#unread.signal;
+  }
+
+  /** Notes that nobody waits for the command any more. */
+  loseReader(): void {
+    this.#unread.abort();
+  }
+
+  /** From now on, a reader that does not read counts as gone. */
+  hurry(): void {
+    this.#hurried.abort();
+  }
+
+  /** Resolves when the output is written, or will never be. */
+  async print(output: Output): Promise<void> {
+    const text = output instanceof Plain ? output.text : this.#lines(output);
+    for (let at = 0; at < text.length && !this.#broken;) {
+      const end = at + PIECE + (text.codePointAt(at + PIECE - 1)! > 0xffff ? 1 : 0);
+      await this.#patiently(
+        writeAll(Deno.stdout, encoder.encode(text.slice(at, end))).catch((error) =>
+          this.#lose(error)
+        ),
+      );
+      at = end;
+    }
+  }
+
+  /** Resolves when standard error has had its notes. */
+  finish(): Promise<void> {
+    this.hurry();
+    return this.#patiently(notes);
+  }
+
+  #lose(error: unknown): void {
+    if (!(error instanceof Deno.errors.BrokenPipe)) {
+      note(`Cannot write to standard output: ${error instanceof Error ? error.message : error}`);
+      this.status ||= EXIT.error;
+    }
+    this.#giveUp();
+  }
+
+  #giveUp(): void {
+    this.#broken = true;
+    this.loseReader();
+  }
+
+  async #patiently(write: Promise<unknown>): Promise<void> {
+    const done = Promise.withResolvers<unknown>();
+    write.then(done.resolve);
+    using timers = new DisposableStack();
+    timers.use(onAbort(this.#hurried.signal, () => {
+      timers.use(after(LAST_WRITE_MS, () => done.resolve(this.#giveUp())));
+    }));
+    await done.promise;
+  }
+
+  #lines(output: Output): string {
+    const json = output instanceof Ndjson
+      ? output.text
+      : (Array.isArray(output) ? output : [output]).map((item) => this.#line(item)).join("");
+    const text = this.raw ? json.replace(/(?<=^|\n)"[^\n]*/g, (line) => JSON.parse(line)) : json;
+    return this.#terminal ? harmless(text) : text;
+  }
+
+  #line(item: unknown): string {
+    if (isErrorItem(item)) {
+      if (item.level === "error") this.status ||= EXIT.error;
+      if (!this.#terminal) note(item.message);
+    }
+    return `${JSON.stringify(item)}\n`;
+  }
+}

@@ -1,0 +1,41 @@
+// This process, as a command sees it.
+import { RouseError } from "../../schemas/error.ts";
+import type { Surroundings } from "../delivery/context.ts";
+import { closeInheritedDescriptors } from "../process/inherited.ts";
+import { note, type Printer } from "./printer.ts";
+import { ownSurroundings } from "../commands/surroundings.ts";
+
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
+
+/** The surroundings of the CLI, whose entry point is at `url`. */
+export function cliSurroundings(url: string, printer: Printer): Surroundings {
+  const own = ownSurroundings("cli", url, Deno.env.toObject());
+  const detached = own.env.ROUSE_DETACHED !== undefined;
+  const interrupt = new AbortController();
+  let trapped = false;
+  if (detached) {
+    closeInheritedDescriptors();
+    // The parent holds the other end for as long as it reads.
+    Deno.stdin.read(new Uint8Array(1)).finally(() => printer.loseReader()).catch(() => {});
+  }
+  return {
+    ...own,
+    detached,
+    note,
+    signal: interrupt.signal,
+    unread: printer.unread,
+    stdin: () => Deno.stdin.readable,
+    interactive: Deno.stdin.isTerminal() && Deno.stderr.isTerminal(),
+    onEnding: () => printer.hurry(),
+    trapSignals(): void {
+      if (trapped) return;
+      trapped = true;
+      for (const [name, number] of Object.entries(SIGNALS)) {
+        const message =
+          `Ended by ${name}. Mail that was not settled is pending; "rouse deliver" runs it.`;
+        const reason = new RouseError("interrupted", message, { status: 128 + number });
+        Deno.addSignalListener(name as Deno.Signal, () => interrupt.abort(reason));
+      }
+    },
+  };
+}

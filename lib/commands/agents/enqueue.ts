@@ -1,0 +1,41 @@
+import * as z from "zod/mini";
+import { resolveAddress } from "../../../schemas/address.ts";
+import { badInput } from "../../../schemas/error.ts";
+import { option, word } from "../../../schemas/fields.ts";
+import { command } from "../command.ts";
+import { queue, queuedItem, readLetter, SEND, textFields } from "../sending.ts";
+
+export default command({
+  summary: "Queue a message, and wake nobody.",
+  example: 'rouse enqueue tester "Run the suite"',
+  fields: {
+    to: option(z.string(), "TO", "The recipient."),
+    ...SEND,
+    batch: option(
+      word(),
+      "FILE",
+      "Queue NDJSON lines of {to, text, key?, id?}, all or none. - is standard input.",
+    ),
+  },
+  positional: ["to", "text"],
+  items: ["Queued"],
+  async *run(request, context) {
+    const { to, batch, key, id } = request;
+    if (batch && (typeof to === "string" || key || id || textFields(request).length > 0)) {
+      throw badInput(
+        "bad_request",
+        "With --batch, recipient, text, key and id go in each line. Drop them here.",
+      );
+    }
+    if (!batch && typeof to !== "string") {
+      throw badInput(
+        "bad_request",
+        "There is no recipient. Give TO and a message, or --batch FILE.",
+      );
+    }
+    const letters = batch
+      ? await (await import("../batch.ts")).readBatch(context, request, batch)
+      : [await readLetter(context, request, resolveAddress(context.caller.address, to!))];
+    if (letters.length > 0) yield (await queue(context, request, letters)).map(queuedItem);
+  },
+});

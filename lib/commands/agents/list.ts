@@ -1,0 +1,25 @@
+import * as z from "zod/mini";
+import { resolveAddress } from "../../../schemas/address.ts";
+import { option } from "../../../schemas/fields.ts";
+import { describeAgents } from "../../delivery/status.ts";
+import { requireAny, subtree } from "../../store/agents.ts";
+import { command } from "../command.ts";
+
+export default command({
+  summary: "Show the agents of a subtree, with their state.",
+  example: "rouse ls --jq 'select(.state != \"idle\")'",
+  fields: { agent: option(z.string(), "AGENT", "The top of the subtree. The caller by default.") },
+  positional: ["agent"],
+  items: ["Agent"],
+  async *run({ agent }, context) {
+    const caller = context.caller.address;
+    const top = resolveAddress(caller, agent ?? ".");
+    if (top === caller && !context.hasStore()) return;
+    const agents = await describeAgents(context, subtree(top, true));
+    if (agents.length === 0 && top !== caller) {
+      await requireAny(await context.store(), subtree(top, true));
+    }
+    // The caller's own mailbox is shown only when it is asked for.
+    yield agents.filter((it) => agent || it.runner || it.agent_instance_hierarchy !== caller);
+  },
+});

@@ -1,0 +1,42 @@
+import * as z from "zod/mini";
+import { resolveAddress } from "../../../../schemas/address.ts";
+import { flag, option } from "../../../../schemas/fields.ts";
+import { confirmVerified } from "../../../delivery/verified.ts";
+import { requireAny, subtree } from "../../../store/agents.ts";
+import { listMessages } from "../../../store/messages.ts";
+import { command } from "../../command.ts";
+
+const STATES = ["pending", "in_turn", "done", "dead", "withdrawn"] as const;
+
+export default command({
+  summary: "Show mail, oldest first, without taking it.",
+  example: "rouse queue list --state dead",
+  fields: {
+    agent: option(
+      z.string(),
+      "AGENT",
+      "Whose mail. By default, the caller's and its descendants'.",
+    ),
+    state: option(
+      z.enum([...STATES, "all"]),
+      "STATE",
+      "Which mail. By default, pending and in_turn.",
+    ),
+    recursive: flag("Also the mail of AGENT's descendants."),
+  },
+  positional: ["agent"],
+  items: ["Message"],
+  async *run({ agent, state, recursive }, context) {
+    const caller = context.caller.address;
+    const address = resolveAddress(caller, agent ?? ".");
+    if (address === caller && !context.hasStore()) return;
+    const store = await context.store();
+    const scope = subtree(address, recursive || !agent);
+    if (address !== caller) await requireAny(store, scope);
+    const states = state === "all" ? [...STATES] : state ? [state] : STATES.slice(0, 2);
+    for await (const page of listMessages(store, scope, states)) {
+      yield await confirmVerified(context.home(), page);
+      context.signal.throwIfAborted();
+    }
+  },
+});

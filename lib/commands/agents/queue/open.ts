@@ -1,0 +1,37 @@
+import * as z from "zod/mini";
+import { badInput } from "../../../../schemas/error.ts";
+import { flag, required } from "../../../../schemas/fields.ts";
+import { awaitMessage, undoneError } from "../../../delivery/await_message.ts";
+import { confirmVerified } from "../../../delivery/verified.ts";
+import { Vigil } from "../../../delivery/waiting.ts";
+import { locateMessage, openMessage } from "../../../store/messages.ts";
+import { command } from "../../command.ts";
+
+export default command({
+  summary: "Show one message, with its answer once it has one.",
+  example: "rouse queue open 1 --wait --jq .answer --raw",
+  fields: {
+    id: required(z.string(), "ID", "The id that Queued gave."),
+    wait: flag("Wait until it is settled, and keep its agent awake."),
+  },
+  positional: ["id"],
+  items: ["Message"],
+  async *run({ id, wait }, context) {
+    const store = await context.store();
+    const { agent, envelope } = await locateMessage(store, id);
+    if (wait && !agent.definition && envelope.state === "pending") {
+      const message =
+        `Cannot wait for message ${id}: ${agent.address} is a mailbox, and runs no turns.`;
+      throw badInput("is_mailbox", message, agent.address);
+    }
+    await using vigil = new Vigil(context);
+    const { message, ended } = wait
+      ? yield* awaitMessage(context, vigil, id)
+      : await openMessage(store, id);
+    yield await confirmVerified(context.home(), [{
+      ...message,
+      ...(ended && { answer: ended.result }),
+    }]);
+    if (wait && message.state !== "done") throw undoneError(message);
+  },
+});

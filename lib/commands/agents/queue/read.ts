@@ -1,0 +1,51 @@
+import { RouseError } from "../../../../schemas/error.ts";
+import { flag } from "../../../../schemas/fields.ts";
+import type { Message } from "../../../../schemas/mail.ts";
+import type { ErrorItem } from "../../../../schemas/stream.ts";
+import type { Context } from "../../../delivery/context.ts";
+import { confirmVerified } from "../../../delivery/verified.ts";
+import { Vigil } from "../../../delivery/waiting.ts";
+import { wakeQuietly } from "../../../delivery/wake.ts";
+import { hasPendingMail, takeMail } from "../../../store/queue.ts";
+import { command } from "../../command.ts";
+
+/** Takes a page at a time, so that a reader who goes away leaves the rest pending. */
+async function* takeAll(
+  context: Context,
+): AsyncGenerator<Message[] | ErrorItem[], { tookAny: boolean; heldBack: boolean }> {
+  for (let tookAny = false;; tookAny = true) {
+    context.signal.throwIfAborted();
+    const { messages, wake, heldBack } = await takeMail(await context.store(), context.caller);
+    if (messages.length === 0) return { tookAny, heldBack };
+    yield await confirmVerified(context.home(), messages);
+    yield await wakeQuietly(context, wake);
+  }
+}
+
+export default command({
+  summary: "Take the caller's own pending mail.",
+  details: "Inside a turn, that mail joins the turn and settles with it.",
+  example: "rouse inbox --wait --timeout 1h",
+  fields: { wait: flag("If there is none, wait for some.") },
+  items: ["Message"],
+  async *run({ wait }, context) {
+    if (!wait && !context.hasStore()) return;
+    const { address } = context.caller;
+    const store = await context.store();
+    for (;;) {
+      const { tookAny, heldBack } = yield* takeAll(context);
+      if (tookAny || !wait) return;
+      if (heldBack) {
+        const message =
+          `The next message for ${address} must have a turn of its own, and nothing ` +
+          "overtakes it. End this turn; the mail follows.";
+        throw new RouseError("needs_own_turn", message, { agent: address });
+      }
+      await using vigil = new Vigil(context);
+      for await (const _ of vigil.looks()) {
+        if (await hasPendingMail(store, address)) break;
+        await vigil.waitsFor([]);
+      }
+    }
+  },
+});

@@ -1,0 +1,19 @@
+import * as z from "zod/mini";
+import { required } from "../../../../schemas/fields.ts";
+import { confirmVerified } from "../../../delivery/verified.ts";
+import { wakeQuietly } from "../../../delivery/wake.ts";
+import { revive } from "../../../store/queue.ts";
+import { command } from "../../command.ts";
+
+export default command({
+  summary: "Queue a dead message again, and wake its agent.",
+  example: "rouse queue retry 7",
+  fields: { id: required(z.string(), "ID", "The message.") },
+  positional: ["id"],
+  items: ["Message"],
+  async *run({ id }, context) {
+    const message = await revive(await context.store(), context.caller.address, id);
+    yield await confirmVerified(context.home(), [message]);
+    yield await wakeQuietly(context, [message.agent_instance_hierarchy]);
+  },
+});

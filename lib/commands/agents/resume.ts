@@ -1,0 +1,30 @@
+import { describeAgents } from "../../delivery/status.ts";
+import { wakeQuietly } from "../../delivery/wake.ts";
+import { requirePerson } from "../../identity/session.ts";
+import { markResumed } from "../../store/halting.ts";
+import { command } from "../command.ts";
+import { steeredScope, TARGET } from "../steering.ts";
+
+export default command({
+  summary: "Let a stopped, blocked or held agent go on, and wake it.",
+  details: "Only a person may resume an agent that a limit holds.",
+  example: "rouse resume lead --recursive",
+  fields: TARGET,
+  positional: ["agent"],
+  items: ["Agent"],
+  async *run(request, context) {
+    const scope = await steeredScope(context, request, "resume");
+    await markResumed(
+      await context.store(),
+      scope,
+      ({ address }) =>
+        requirePerson(context.caller.session, `resume ${address}, which a limit holds`),
+    );
+    const addresses = (await describeAgents(context, scope)).map((it) =>
+      it.agent_instance_hierarchy
+    );
+    const errors = await wakeQuietly(context, addresses);
+    yield await describeAgents(context, scope);
+    yield errors;
+  },
+});

@@ -1,0 +1,17 @@
+import { describeAgents } from "../../delivery/status.ts";
+import { stopAgents } from "../../delivery/stopping.ts";
+import { command } from "../command.ts";
+import { steeredScope, TARGET } from "../steering.ts";
+
+export default command({
+  summary: "End an agent's turn, and keep its mail until resume.",
+  example: "rouse stop lead --recursive",
+  fields: TARGET,
+  positional: ["agent"],
+  items: ["Agent"],
+  async *run(request, context) {
+    const scope = await steeredScope(context, request, "stop");
+    yield await stopAgents(context, scope);
+    yield await describeAgents(context, scope);
+  },
+});

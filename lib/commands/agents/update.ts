@@ -1,0 +1,52 @@
+import { badInput } from "../../../schemas/error.ts";
+import { flag } from "../../../schemas/fields.ts";
+import { describeAgents } from "../../delivery/status.ts";
+import { getAgent } from "../../store/agents.ts";
+import { redefine } from "../../store/lifecycle.ts";
+import { command } from "../command.ts";
+import { continuationOf, define, DEFINITION } from "../defining.ts";
+import { descendant, TARGET } from "../steering.ts";
+
+export default command({
+  summary: "Change an agent's options, from its next turn on.",
+  details: "What is not given stays. An empty --env-file, --model or --instructions clears it.",
+  example: "rouse update tester --batch-size 1 --turn-timeout 10m",
+  fields: {
+    agent: TARGET.agent,
+    reset: flag("Drop the continuation, and any that a running turn goes on to give."),
+    ...DEFINITION,
+  },
+  positional: ["agent"],
+  rest: "command",
+  items: ["Agent"],
+  async *run(request, context) {
+    const address = descendant(context, request.agent, "update");
+    if (request.reset && request.continuation) {
+      throw badInput("bad_request", "--reset and --continuation contradict each other. Give one.");
+    }
+    const continuation = request.reset ? null : continuationOf(request);
+    const store = await context.store();
+    // Again, if another update came in between.
+    for (let done = false; !done;) {
+      const agent = await getAgent(store, address);
+      if (!agent.definition) {
+        throw badInput(
+          "is_mailbox",
+          `Cannot update ${address}: a mailbox has no options.`,
+          address,
+        );
+      }
+      const definition = await define(context, request, agent.definition);
+      const changesRunner = definition.runner !== agent.definition.runner;
+      if (
+        changesRunner && continuation === undefined && (agent.continuation !== null || agent.turnId)
+      ) {
+        const message =
+          `Another runner cannot carry on the conversation of ${address}. Add --reset.`;
+        throw badInput("bad_request", message, address);
+      }
+      done = await redefine(store, agent, definition, continuation);
+    }
+    yield await describeAgents(context, { exactly: [address] });
+  },
+});

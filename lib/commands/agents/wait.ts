@@ -1,0 +1,56 @@
+import * as z from "zod/mini";
+import { resolveAddress } from "../../../schemas/address.ts";
+import type { AgentIdle } from "../../../schemas/agents.ts";
+import { errorItem } from "../../../schemas/error.ts";
+import { flag, option } from "../../../schemas/fields.ts";
+import { undoneError } from "../../delivery/await_message.ts";
+import { haltedError, Vigil } from "../../delivery/waiting.ts";
+import { requireAny, type Scope, subtree } from "../../store/agents.ts";
+import { listMessages } from "../../store/messages.ts";
+import { surveyWork } from "../../store/waits.ts";
+import { command } from "../command.ts";
+
+export default command({
+  summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
+  details: "Mail that dies meanwhile, or lies with a halted agent, is an error item.",
+  example: "rouse wait --timeout 10m",
+  fields: {
+    agents: option(z.array(z.string()), "AGENT", "Whom to wait for. All descendants by default."),
+    recursive: flag("Also their descendants."),
+  },
+  positional: ["agents"],
+  items: ["AgentIdle"],
+  async *run({ agents, recursive }, context) {
+    const since = context.now();
+    const caller = context.caller.address;
+    const exactly = (agents ?? []).map((agent) => resolveAddress(caller, agent));
+    if (exactly.length === 0 && !context.hasStore()) return;
+    const store = await context.store();
+    for (const address of exactly) await requireAny(store, subtree(address, recursive));
+    const scope: Scope = exactly.length > 0
+      ? { exactly, below: recursive ? exactly : [] }
+      : { below: [caller] };
+
+    // Those that cannot be woken are reported once, and not waited for.
+    const hopeless = new Set<string | undefined>();
+    await using vigil = new Vigil(context);
+    for await (const _ of vigil.looks()) {
+      const { working, resting } = await surveyWork(store, scope, hopeless);
+      if (resting) {
+        for await (const dead of listMessages(store, scope, ["dead"], since)) {
+          yield dead.map((message) => errorItem(undoneError(message)));
+        }
+        yield resting.map(({ agent, hasMail }) =>
+          hasMail
+            ? errorItem(haltedError(agent))
+            : { type: "AgentIdle", agent_instance_hierarchy: agent.address } satisfies AgentIdle
+        );
+        return;
+      }
+      await vigil.waitsFor(working);
+      const errors = await vigil.keepAwake(working);
+      for (const error of errors) hopeless.add(error.agent_instance_hierarchy);
+      yield errors;
+    }
+  },
+});

@@ -1,0 +1,87 @@
+// `--jq`: real jq, compiled to WebAssembly.
+import { loadJq } from "jq-wasm";
+import { badInput, causeOf, errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
+import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+
+const MARKER_LINE = '"AllAgentsActive"';
+
+/**
+ * A call costs about a millisecond, so one call takes many items. This keeps them apart: none can
+ * read or cut off the next, and a failure comes back as a line that starts with `failed`.
+ */
+function programFor(filter: string, failed: string): string {
+  return `def input: error("no more inputs"); def inputs: empty;
+def halt_error(status): error; def halt_error: error; def halt: empty;
+def rouse_filter: ${filter}
+;
+. as $item
+| try ([rouse_filter] | if has(1) then . else .[0] | values end)
+  catch if $item == ${MARKER_LINE} then empty else {"${failed}": .} end`;
+}
+
+function failure(cause: unknown): ErrorItem {
+  const text = typeof cause === "string" ? cause : JSON.stringify(cause);
+  const message = `The jq filter failed on an item: ${text.slice(0, 500)}. ` +
+    'Items differ in shape; guard the filter with "select" or "?".';
+  return errorItem(new RouseError("jq_failed", message));
+}
+
+/** Compiles a filter, or refuses it. The result filters outputs; error items pass it by. */
+export async function compileJq(
+  filter: string,
+): Promise<(output: Output) => AsyncGenerator<Output>> {
+  let jq = await loadJq();
+  const failed = crypto.randomUUID();
+  const program = programFor(filter.trim() ? filter : ".", failed);
+  // Alone first, for jq's own message on it. The space keeps a leading "-" from being an option.
+  for (const candidate of [` ${filter.trim() ? filter : "."}`, program]) {
+    const { exitCode, stderr } = jq.raw("", candidate);
+    if (exitCode === 0) continue;
+    throw badInput(
+      "bad_jq",
+      `The jq filter does not compile, so nothing was done. ${stderr.trim()}`,
+    );
+  }
+
+  async function* filterLines(lines: Ndjson): AsyncGenerator<Output> {
+    let stdout: string;
+    try {
+      const ran = jq.raw(lines.text, program, ["-c"]);
+      if (ran.exitCode !== 0) throw new Error(ran.stderr);
+      stdout = ran.stdout.trimEnd();
+    } catch (error) {
+      // jq itself gave up, as on endless recursion. A fresh one finds the item to blame.
+      jq = await loadJq();
+      const each = lines.lines();
+      if (each.length === 1) {
+        return each[0] === MARKER_LINE ? undefined : yield failure(causeOf(error));
+      }
+      for (const half of [each.splice(0, each.length >> 1), each]) {
+        yield* filterLines(new Ndjson(`${half.join("\n")}\n`));
+      }
+      return;
+    }
+    if (!stdout.includes(failed)) return stdout ? yield new Ndjson(`${stdout}\n`) : undefined;
+    for (const line of stdout.split("\n")) {
+      yield line.startsWith(`{"${failed}"`)
+        ? failure(JSON.parse(line)[failed])
+        : new Ndjson(`${line}\n`);
+    }
+  }
+
+  return async function* (output: Output): AsyncGenerator<Output> {
+    if (output instanceof Plain) return yield output;
+    if (output instanceof Ndjson) return yield* filterLines(output);
+    let text = "";
+    for (const item of Array.isArray(output) ? output : [output]) {
+      if (!isErrorItem(item)) text += `${JSON.stringify(item)}\n`;
+      else {
+        if (text) yield* filterLines(new Ndjson(text));
+        text = "";
+        yield item;
+      }
+    }
+    if (text) yield* filterLines(new Ndjson(text));
+  };
+}

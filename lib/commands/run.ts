@@ -1,0 +1,55 @@
+// The one way from a request to its items, for the CLI, the library and MCP.
+import { toMilliseconds } from "../../schemas/duration.ts";
+import { badInput } from "../../schemas/error.ts";
+import type { COMMON } from "../../schemas/fields.ts";
+import { didYouMean } from "../../schemas/nearest.ts";
+import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
+import { validate } from "../../schemas/validate.ts";
+import { openContext, type Surroundings } from "../delivery/context.ts";
+import { type Parsed, requestSchema } from "./command.ts";
+import { COMMANDS, isPath, loadCommand } from "./table.ts";
+
+/** Runs a request. A fatal error is thrown. `name` says how to refer to a field in an error. */
+export async function* runRequest(
+  request: unknown,
+  surroundings: Surroundings,
+  name?: (field: string) => string,
+): AsyncGenerator<Output> {
+  const path = (request as { path_type?: unknown } | null)?.path_type;
+  if (!isPath(path)) {
+    throw badInput(
+      "bad_request",
+      `The request must be an object whose "path_type" names a command, such as ` +
+        `"agents/queue/deliver".${didYouMean(String(path), Object.keys(COMMANDS))}`,
+    );
+  }
+  const command = await loadCommand(path);
+  const checked = validate(requestSchema(path, command), request, name);
+  if ("problem" in checked) {
+    const words = path.replaceAll("/", " ");
+    throw badInput(
+      "bad_request",
+      `Cannot run "${words}". ${checked.problem} See "rouse ${words} --help".`,
+    );
+  }
+  const { jq, as, timeout } = checked.data as Parsed<typeof COMMON>;
+  const filter = typeof jq === "string" ? await (await import("./jq.ts")).compileJq(jq) : null;
+  await using context = await openContext(surroundings, {
+    as: as ?? undefined,
+    timeout: timeout === null || timeout === undefined
+      ? undefined
+      : { ms: toMilliseconds(timeout), text: String(timeout) },
+  });
+  context.ending.throwIfAborted();
+  for await (const output of command.run(checked.data, context)) {
+    if (filter) yield* filter(output);
+    else yield output;
+  }
+}
+
+/** The items of an output as values. Text that is not NDJSON comes as a string. */
+export function itemsOf(output: Output): unknown[] {
+  if (output instanceof Ndjson) return output.lines().map((line) => JSON.parse(line));
+  if (output instanceof Plain) return [output.text];
+  return Array.isArray(output) ? output : [output];
+}

@@ -1,0 +1,31 @@
+import { badInput } from "../../schemas/error.ts";
+import type { Surroundings } from "../delivery/context.ts";
+import type { Env } from "../process/environment.ts";
+import { attempt } from "../process/files.ts";
+import { type Origin, selfCommand } from "../process/self.ts";
+
+/** What both entry points read off this process. `url` is the entry point's own. */
+export function ownSurroundings(entry: Origin["entry"], url: string, env: Env): Surroundings {
+  return {
+    env,
+    now: Date.now,
+    cwd(): string {
+      // Deno cannot start in a deleted directory, so the launcher leaves it and says so.
+      const cwd = env.ROUSE_LOST_CWD ? undefined : attempt(Deno.cwd);
+      if (cwd) return cwd;
+      throw badInput(
+        "missing_directory",
+        "The current directory is gone. Change to another, or give absolute paths.",
+      );
+    },
+    self: () =>
+      selfCommand({
+        entry,
+        url,
+        env,
+        standalone: Deno.build.standalone,
+        execPath: Deno.execPath(),
+        offline: () => import.meta.resolve("@std/path").startsWith("file:"),
+      }),
+  };
+}

@@ -1,0 +1,86 @@
+// Choosing and opening the store, with the bells that tell of its commits.
+import { dirname, join } from "@std/path";
+import { causeOf, RouseError } from "../../schemas/error.ts";
+import { type Bell, fileBell } from "../process/bell.ts";
+import { type Env, variable } from "../process/environment.ts";
+import { attempt, inDirectory, namesIn } from "../process/files.ts";
+import { requireStateDir } from "../process/state_dir.ts";
+import { openSqlite } from "../store/sqlite.ts";
+import type { Store, StoreOptions, Topic } from "../store/store.ts";
+
+/** An open store. */
+export interface Connection {
+  store: Store;
+  bells: Record<Topic, Bell>;
+}
+
+/** The SQLite file of a state directory. */
+export function storePath(home: string): string {
+  return join(home, "rouse.db");
+}
+
+function isMissing(path: string): boolean {
+  try {
+    Deno.statSync(path);
+    return false;
+  } catch (error) {
+    // Any other error is for opening to report.
+    return error instanceof Deno.errors.NotFound;
+  }
+}
+
+/** Whether there is a store to open. */
+export function storeExists(env: Env): boolean {
+  return !isMissing(storePath(requireStateDir(env)));
+}
+
+/** Opens the store that the environment names. */
+export function connect(env: Env, now: () => number, signal: AbortSignal): Promise<Connection> {
+  const host = variable(env, "ROUSE_HOST") ?? Deno.hostname();
+  return connectSqlite(requireStateDir(env), { host, now, signal });
+}
+
+/** Opens the SQLite store of a state directory, and creates both if need be. */
+export async function connectSqlite(home: string, options: StoreOptions): Promise<Connection> {
+  const path = storePath(home);
+  const bellPath = (topic: Topic): string => join(home, "bells", topic);
+  const touch = (topic: Topic): void => {
+    const file = bellPath(topic);
+    try {
+      // A new time needs no space, so this works on a full disk.
+      Deno.utimeSync(file, new Date(), new Date());
+    } catch {
+      attempt(() => inDirectory(file, () => Deno.writeTextFileSync(file, "")));
+    }
+  };
+  if (!attempt(() => Deno.statSync(path))) {
+    createPrivately(path);
+    (["changed", "halted"] as const).forEach(touch);
+  }
+  return {
+    store: await openSqlite(path, options, touch),
+    bells: { changed: fileBell(bellPath("changed")), halted: fileBell(bellPath("halted")) },
+  };
+}
+
+function createPrivately(path: string): void {
+  const home = dirname(path);
+  try {
+    Deno.mkdirSync(home, { recursive: true, mode: 0o700 });
+    // A directory with other things in it is not ours to close.
+    if (namesIn(home).length === 0) attempt(() => Deno.chmodSync(home, 0o700));
+    Deno.openSync(path, { write: true, create: true, mode: 0o600 }).close();
+  } catch (error) {
+    throw new RouseError(
+      "state_dir_unwritable",
+      `Cannot keep mail in ${home}: ${causeOf(error)}. Set ROUSE_HOME to a writable directory.`,
+    );
+  }
+  // The first message survives a power cut only if the directories above it do.
+  for (let directory = home; directory !== dirname(directory); directory = dirname(directory)) {
+    attempt(() => {
+      using handle = Deno.openSync(directory);
+      handle.syncSync();
+    });
+  }
+}

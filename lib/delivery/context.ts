@@ -1,0 +1,96 @@
+// All that a command may know of the world. The entry points make it; nothing below reads globals.
+import { RouseError } from "../../schemas/error.ts";
+import { type Caller, resolveCaller } from "../identity/caller.ts";
+import type { Bell } from "../process/bell.ts";
+import type { Env } from "../process/environment.ts";
+import { requireStateDir } from "../process/state_dir.ts";
+import { after, onAbort } from "../process/time.ts";
+import type { Store, Topic } from "../store/store.ts";
+import { connect, type Connection, storeExists } from "./connection.ts";
+
+/** What an entry point knows: the CLI, the library or the MCP server. */
+export interface Surroundings {
+  env: Env;
+  /** The caller's directory. Throws if it is gone. */
+  cwd(): string;
+  now(): number;
+  /** The command that starts this same program again. */
+  self(): string[];
+  /** Ends the command, and any turns that it runs. */
+  signal?: AbortSignal;
+  /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */
+  unread?: AbortSignal;
+  /** Standard input, where there is one to read. */
+  stdin?: () => ReadableStream<Uint8Array>;
+  /** Says something to a person, beside the items. */
+  note?: (text: string) => void;
+  /** Asks that signals abort `signal` from now on, where they would have ended the process. */
+  trapSignals?: () => void;
+  /** Is told when the command is to end, for whatever reason. */
+  onEnding?: () => void;
+  /** True in the child of a default-mode delivery. */
+  detached?: boolean;
+  /** True if standard input and standard error are a person's terminal. */
+  interactive?: boolean;
+}
+
+/** One command's view of the world. */
+export interface Context extends Omit<Surroundings, "signal" | "unread"> {
+  caller: Caller;
+  /** Aborts when there is no point in waiting any longer: `ending`, or the reader is gone. */
+  signal: AbortSignal;
+  /** Aborts on a signal, a timeout or a cancellation. */
+  ending: AbortSignal;
+  /** The state directory. Throws if there is none. */
+  home(): string;
+  /** Whether there is a store yet. */
+  hasStore(): boolean;
+  /** Opens the store, and creates it if need be. */
+  store(): Promise<Store>;
+  /** Rings after commits. The store must be open. */
+  bell(topic: Topic): Bell;
+}
+
+/** Makes the context of one command. Disposing it closes the store. */
+export async function openContext(
+  surroundings: Surroundings,
+  { as, timeout }: { as?: string; timeout?: { ms: number; text: string } },
+): Promise<Context & AsyncDisposable> {
+  const { env, now } = surroundings;
+  const caller = await resolveCaller(env, as);
+  const ending = new AbortController();
+  const waiting = new AbortController();
+  const end = (reason: unknown): void => {
+    ending.abort(reason);
+    waiting.abort(reason);
+    surroundings.onEnding?.();
+  };
+  const timedOut = (): RouseError =>
+    new RouseError("timeout", `Gave up after --timeout ${timeout!.text}. Queued mail is kept.`, {
+      status: 124,
+    });
+  const subscriptions = [
+    onAbort(surroundings.signal, () => end(surroundings.signal!.reason)),
+    onAbort(surroundings.unread, () => waiting.abort(surroundings.unread!.reason)),
+    timeout && after(timeout.ms, () => end(timedOut())),
+  ];
+  let opening: Promise<Connection> | undefined;
+  let connection: Connection | undefined;
+  return {
+    ...surroundings,
+    caller,
+    signal: waiting.signal,
+    ending: ending.signal,
+    home: () => requireStateDir(env),
+    hasStore: () => storeExists(env),
+    async store(): Promise<Store> {
+      connection = await (opening ??= connect(env, now, ending.signal));
+      return connection.store;
+    },
+    bell: (topic) => connection!.bells[topic],
+    async [Symbol.asyncDispose](): Promise<void> {
+      for (const subscription of subscriptions) subscription?.[Symbol.dispose]();
+      await connection?.store.close().catch(() => {});
+    },
+  };
+}

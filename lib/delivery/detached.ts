@@ -1,0 +1,109 @@
+// Default mode: this same program, started again in a session of its own, does the delivery.
+import { causeOf, isErrorItem, RouseError, warningItem } from "../../schemas/error.ts";
+import { readLines } from "../process/lines.ts";
+import { onAbort, sleep } from "../process/time.ts";
+import type { Context } from "./context.ts";
+import { inheritable } from "./environment.ts";
+import { MARKER, type Order, type Resolution } from "./wake.ts";
+
+type Item = Resolution | typeof MARKER;
+
+/** The child's items, a chunk at a time. Leaving early lets go of the child, which runs on. */
+async function* itemsOfChild(
+  context: Context,
+  order: Order,
+  signal: AbortSignal,
+): AsyncGenerator<Item[]> {
+  const request = {
+    path_type: "agents/queue/deliver",
+    dangerous_advanced: { stream_spawns: true },
+    ...order,
+  };
+  const [program, ...args] = context.self();
+  let child: Deno.ChildProcess;
+  try {
+    child = new Deno.Command(program!, {
+      args: [...args, "--request", JSON.stringify(request)],
+      cwd: "/",
+      clearEnv: true,
+      env: {
+        ...inheritable(context.env),
+        ROUSE_HOME: context.home(),
+        ROUSE_AGENT: context.caller.address,
+        ROUSE_DETACHED: "1",
+      },
+      detached: true,
+      // A watching child stops watching when this pipe closes, however we end.
+      stdin: order.watch ? "piped" : "null",
+      stdout: "piped",
+      stderr: "null",
+    }).spawn();
+  } catch (error) {
+    throw ownerDied(`could not be started: ${causeOf(error)}`);
+  }
+  const reader = child.stdout.getReader();
+  const letGo = (): Promise<void> => reader.cancel().catch(() => {});
+  using _abort = onAbort(signal, letGo);
+  const chunks = { [Symbol.asyncIterator]: () => ({ next: () => reader.read() }) };
+  try {
+    for await (const { lines } of readLines(chunks as AsyncIterable<Uint8Array>)) {
+      const items: Item[] = lines.flatMap(parseWhole);
+      const fatal = items.filter(isErrorItem).find((item) => item.fatal);
+      if (fatal && fatal.code !== "interrupted") throw new RouseError(fatal.code, fatal.message);
+      yield items.filter((item) => item !== fatal);
+    }
+    signal.throwIfAborted();
+    const { code, signal: killer } = await child.status;
+    throw ownerDied(killer ? `was ended by ${killer}` : `exited with status ${code}`);
+  } finally {
+    child.unref();
+    await letGo();
+    if (order.watch) await child.stdin.close().catch(() => {});
+  }
+}
+
+/** A child that is killed may leave half a line. */
+function parseWhole(line: string): Item[] {
+  try {
+    return [JSON.parse(line)];
+  } catch {
+    return [];
+  }
+}
+
+function ownerDied(how: string): RouseError {
+  const message = `The detached owner ${how}. The mail is kept; run "rouse deliver" again.`;
+  return new RouseError("owner_died", message);
+}
+
+/** Relays a detached delivery's resolutions, and returns at its marker. */
+export async function* deliverDetached(
+  context: Context,
+  order: Order,
+): AsyncGenerator<Resolution[]> {
+  for await (const items of itemsOfChild(context, order, context.ending)) {
+    const marker = items.indexOf(MARKER);
+    yield (marker < 0 ? items : items.slice(0, marker)) as Resolution[];
+    if (marker >= 0) return;
+  }
+}
+
+/** Relays a detached watcher for as long as this command runs, and replaces it if it dies. */
+export async function* watchDetached(context: Context, order: Order): AsyncGenerator<Item[]> {
+  for (let markerSaid = false;; await sleep(200, context.signal)) {
+    context.signal.throwIfAborted();
+    try {
+      for await (const items of itemsOfChild(context, order, context.signal)) {
+        yield markerSaid ? items.filter((item) => item !== MARKER) : items;
+        markerSaid ||= items.includes(MARKER);
+      }
+    } catch (error) {
+      const mayPass = error instanceof RouseError &&
+        ["owner_died", "store_unreachable"].includes(error.code);
+      if (!markerSaid || !mayPass) throw error;
+      if (error.code === "owner_died") {
+        yield [warningItem(error.code, "The detached owner died. Another takes over its agents.")];
+      }
+    }
+  }
+}

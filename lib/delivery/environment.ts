@@ -1,0 +1,51 @@
+// What a woken agent inherits from whoever woke it, and what it does not.
+import { dirname } from "@std/path";
+import { isSessionMarker } from "../identity/session.ts";
+import type { Env } from "../process/environment.ts";
+import type { AgentRecord } from "../store/agents.ts";
+
+/** Lists the variables that an agent has from its own `--env` and `--env-file`. */
+const GIVEN = "ROUSE_GIVEN";
+
+const CALLERS_OWN = [
+  ...["AGENT_ID", "AGENT_PARENT_ID", "CLAUDE_SESSION_ID", "CLAUDE_PID"],
+  ...["ROUSE_AGENT", "ROUSE_TURN", "ROUSE_CONTINUATION", "ROUSE_SENTINEL", GIVEN],
+  ...["ROUSE_DETACHED", "ROUSE_LOST_CWD"],
+];
+
+/** Whether `rouse` decides this variable for every agent, so that no option may. */
+export function isReserved(name: string): boolean {
+  return /^ROUSE_(AGENT|TURN|CONTINUATION|SENTINEL|GIVEN|DETACHED|HOME|HOST|STORE)$/.test(name) ||
+    name === "AI_AGENT";
+}
+
+/** A caller's environment without its identity, its session, or what was meant for it alone. */
+export function inheritable(env: Env): Env {
+  const own = new Set([...CALLERS_OWN, ...env[GIVEN]?.split(",") ?? []]);
+  return Object.fromEntries(
+    Object.entries(env).filter(([name]) => !own.has(name) && !isSessionMarker(name)),
+  );
+}
+
+/** An agent's whole environment, less `ROUSE_TURN`. `rouse` is the path of our executable. */
+export function agentEnvironment(
+  agent: AgentRecord,
+  from: { inherited: Env; envFile: Env; home: string; rouse: string },
+): Env {
+  const { env, unset_env, path, cwd } = agent.definition!;
+  const given = Object.fromEntries(
+    Object.entries({ ...from.envFile, ...env }).filter(([name]) => !isReserved(name)),
+  );
+  const inherited = Object.entries(from.inherited).filter(([name]) => !unset_env.includes(name));
+  return {
+    ...Object.fromEntries(inherited),
+    ...given,
+    ...(Object.keys(given).length > 0 && { [GIVEN]: Object.keys(given).join(",") }),
+    ...(agent.continuation !== null && { ROUSE_CONTINUATION: agent.continuation }),
+    PATH: [dirname(from.rouse), given.PATH ?? path].filter(Boolean).join(":"),
+    PWD: cwd,
+    ROUSE_AGENT: agent.address,
+    ROUSE_HOME: from.home,
+    AI_AGENT: "rouse",
+  };
+}

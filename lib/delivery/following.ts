@@ -1,0 +1,27 @@
+// Reading the log of an agent that another process runs.
+import { RouseError } from "../../schemas/error.ts";
+import { attempt } from "../process/files.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import type { Context } from "./context.ts";
+import { isHere } from "./hosts.ts";
+import { lastEndedTurn, LogReader } from "./log_reader.ts";
+import { endOfLog } from "./log_writer.ts";
+import { logDirectory } from "./paths.ts";
+
+/** The directory of an agent's log, made now so that it can be watched. */
+export async function localLog(context: Context, agent: AgentRecord): Promise<string> {
+  if (!isHere(await context.store(), agent)) {
+    const message = `The log of ${agent.address} is on its home host ${agent.host}. Read it there.`;
+    throw new RouseError("other_host", message, { agent: agent.address });
+  }
+  const directory = logDirectory(context.home(), agent);
+  attempt(() => Deno.mkdirSync(directory, { recursive: true, mode: 0o700 }));
+  return directory;
+}
+
+/** A reader of what the agent adds to its stream from now on, as Values. */
+export async function followFromNow(context: Context, agent: AgentRecord): Promise<LogReader> {
+  const directory = await localLog(context, agent);
+  const from = { position: endOfLog(directory), lastEnded: lastEndedTurn(agent) };
+  return new LogReader(await context.store(), agent, directory, from, true);
+}

@@ -1,0 +1,200 @@
+// Stream mode: this process wins the locks, runs the turns, and relays their logs.
+import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
+import { causeOf, errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
+import type { Output } from "../../schemas/output.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+import { Bell, ticks } from "../process/bell.ts";
+import { registerOwner } from "../process/ending.ts";
+import { attempt } from "../process/files.ts";
+import { type Lock, tryLock } from "../process/lock.ts";
+import { onAbort, sleep } from "../process/time.ts";
+import { type AgentRecord, agentsWithWork, refresh, type Scope } from "../store/agents.ts";
+import type { Store } from "../store/store.ts";
+import type { Context } from "./context.ts";
+import { lastEndedTurn, LogReader } from "./log_reader.ts";
+import { LogWriter } from "./log_writer.ts";
+import { Merge } from "./merge.ts";
+import { Owner } from "./owner.ts";
+import { lockPath, logDirectory } from "./paths.ts";
+import { isPassing } from "./persist.ts";
+import { obstacleOf } from "./runnable.ts";
+import { MARKER, type Resolution, wakeQuietly } from "./wake.ts";
+
+// Kept free while locks are taken, or the locks could leave no descriptor to run a turn with.
+const SPARE_DESCRIPTORS = 20;
+// Starting turns would slow the marker, so they wait for it to be read, but no longer than this.
+const MARKER_HEAD_START_MS = 100;
+
+type Item = Resolution | typeof MARKER;
+
+/** One delivery in this process. */
+class Delivery implements AsyncDisposable {
+  readonly output = new Merge<Output<Item>>();
+  readonly #end = new AbortController();
+  readonly #tasks = new Set<Promise<unknown>>();
+  readonly #owned = new Set<number>();
+  readonly #owner: Owner;
+  readonly #resources = new DisposableStack();
+
+  constructor(readonly context: Context, readonly store: Store) {
+    context.trapSignals?.();
+    this.#resources.use(onAbort(context.ending, () => this.#end.abort()));
+    if (!context.detached) this.#resources.use(registerOwner(context.home()));
+    this.#owner = new Owner(context, store, this.#end.signal, (addresses) => {
+      if (addresses.length === 0) return;
+      // Notices are owed their wake-up even by an owner that is ending.
+      const lasting = { ...context, ending: new AbortController().signal };
+      this.#report(
+        wakeQuietly(lasting, addresses),
+      );
+    });
+  }
+
+  /** Tries the lock of each target, and runs those it wins once `go` resolves. */
+  async claim(targets: AgentRecord[], go: Promise<unknown>): Promise<Resolution[]> {
+    if (targets.length === 0) return [];
+    using spare = new DisposableStack();
+    for (let i = 0; i < SPARE_DESCRIPTORS; i++) {
+      spare.use(attempt(() => Deno.openSync("/dev/null")));
+    }
+    const resolutions: Resolution[] = [];
+    for (const agent of targets) resolutions.push(await this.#claimOne(agent, go));
+    return resolutions;
+  }
+
+  async #claimOne(
+    agent: AgentRecord,
+    go: Promise<unknown>,
+  ): Promise<AgentActive | AgentSpawned | ErrorItem> {
+    const obstacle = await obstacleOf(agent);
+    if (obstacle) return errorItem(obstacle);
+    const about = { agent_instance_hierarchy: agent.address };
+    try {
+      const lock = await tryLock(lockPath(this.context.home(), agent));
+      if (!lock) return { type: "AgentActive", ...about };
+      this.#owned.add(agent.id);
+      this.#report(go.then(() => this.#run(agent, lock)), agent);
+      return { type: "AgentSpawned", ...about };
+    } catch (error) {
+      const message = `Cannot open the lock of ${agent.address}: ${causeOf(error)}. Its mail is ` +
+        "kept. Mend that and deliver again.";
+      return errorItem(new RouseError("lock_failed", message, { agent: agent.address }));
+    }
+  }
+
+  async #run(target: AgentRecord, lock: Lock): Promise<ErrorItem[]> {
+    const directory = logDirectory(this.context.home(), target);
+    const written = new Bell();
+    let lastEnded = 0;
+    const newLog = (): LogWriter =>
+      new LogWriter(directory, (turn) => {
+        lastEnded = Math.max(lastEnded, turn);
+        written.ring();
+      });
+    const drained = Promise.withResolvers<number>();
+    try {
+      if (!this.context.detached) {
+        // Read afresh, since another owner may have come and gone before the lock was won.
+        const agent = await refresh(this.store, target).catch(() => undefined) ?? target;
+        const from = { position: newLog().position, lastEnded: lastEndedTurn(agent) };
+        const reader = new LogReader(this.store, agent, directory, from, true);
+        this.output.add(this.#relay(reader, written, drained.promise));
+      }
+      await this.#owner.drain(target, lock, newLog);
+      return [];
+    } finally {
+      drained.resolve(lastEnded);
+      this.#owned.delete(target.id);
+    }
+  }
+
+  async *#relay(
+    reader: LogReader,
+    written: Bell,
+    drained: Promise<number>,
+  ): AsyncGenerator<Output<Item>> {
+    const over = new AbortController();
+    drained.then(() => over.abort());
+    const unread = (): boolean => this.context.signal.aborted && !this.context.ending.aborted;
+    try {
+      for await (const _ of ticks([written], over.signal, 5000)) {
+        if (unread()) return;
+        yield* reader.read();
+      }
+      if (!unread()) yield* reader.finish(await drained);
+    } catch (error) {
+      // Thrown on, it would end every turn.
+      yield errorItem(error);
+    }
+  }
+
+  /** Keeps the delivery open until the task ends, and prints the errors that it gives or throws. */
+  #report(task: Promise<ErrorItem[]>, agent?: AgentRecord): void {
+    const errors = task.catch((error) => [
+      { ...errorItem(error), ...(agent && { agent_instance_hierarchy: agent.address }) },
+    ]).finally(() => this.#tasks.delete(errors));
+    this.#tasks.add(errors);
+    this.output.add((async function* () {
+      yield await errors;
+    })());
+  }
+
+  /** Delivers whenever mail arrives, until nobody reads on. Says only what is news. */
+  watch(scope: Scope, earlier: Resolution[]): void {
+    const over = AbortSignal.any([this.context.signal, this.#end.signal]);
+    const sweeps = async (): Promise<ErrorItem[]> => {
+      let said = new Set(earlier.filter(isErrorItem).map((item) => item.message));
+      for await (const _ of ticks([this.context.bell("changed")], over)) {
+        const printed = Promise.withResolvers<void>();
+        const items = await agentsWithWork(this.store, scope).then(
+          (targets) =>
+            this.claim(targets.filter(({ id }) => !this.#owned.has(id)), printed.promise),
+          (error): Resolution[] => {
+            if (!isPassing(error)) throw error;
+            return [errorItem(error)];
+          },
+        );
+        const news = items.filter((item) =>
+          isErrorItem(item) ? !said.has(item.message) : item.type === "AgentSpawned"
+        );
+        said = new Set(items.filter(isErrorItem).map((item) => item.message));
+        if (news.length > 0) this.output.push(news);
+        printed.resolve();
+      }
+      return [];
+    };
+    this.#report(sweeps());
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#end.abort();
+    while (this.#tasks.size > 0) await Promise.all(this.#tasks);
+    this.#resources.dispose();
+  }
+}
+
+/** Wakes the targets in this process. With `watching`, goes on to wake any of that scope. */
+export async function* deliverInProcess(
+  context: Context,
+  targets: AgentRecord[],
+  watching: Scope | null,
+): AsyncGenerator<Output<Item>> {
+  await using delivery = new Delivery(context, await context.store());
+  const markerRead = new AbortController();
+  const go = Promise.withResolvers<void>();
+  try {
+    const resolutions = await delivery.claim(targets, go.promise);
+    sleep(MARKER_HEAD_START_MS, markerRead.signal).then(() => {
+      go.resolve();
+      if (watching) delivery.watch(watching, resolutions);
+    });
+    yield [...resolutions, MARKER];
+    markerRead.abort();
+    await go.promise;
+  } finally {
+    markerRead.abort();
+    go.resolve();
+  }
+  yield* delivery.output;
+  context.ending.throwIfAborted();
+}

@@ -1,0 +1,201 @@
+// The owner's loop: run an agent's turns until it has no work, then let go of it safely.
+import { causeOf } from "../../schemas/error.ts";
+import type { Message } from "../../schemas/mail.ts";
+import { Bell, ticks } from "../process/bell.ts";
+import { type Lock, tryLock } from "../process/lock.ts";
+import { MarkerWriter, removeMarker } from "../process/markers.ts";
+import { onAbort } from "../process/time.ts";
+import { loadRunner } from "../runners/registry.ts";
+import type { Runner } from "../runners/runner.ts";
+import { type AgentRecord, agentsWithWork, refresh } from "../store/agents.ts";
+import { beginTurn, type Step } from "../store/begin_turn.ts";
+import { endTurn, mailInTurn } from "../store/end_turn.ts";
+import { block, leave } from "../store/halting.ts";
+import { PAGE } from "../store/messages.ts";
+import type { Store } from "../store/store.ts";
+import type { Context } from "./context.ts";
+import type { LogWriter } from "./log_writer.ts";
+import { lockPath } from "./paths.ts";
+import { persist } from "./persist.ts";
+import { recover } from "./recovery.ts";
+import { obstacleOf } from "./runnable.ts";
+import { takeSeat } from "./seat.ts";
+import { SlotLine } from "./slot_line.ts";
+import { runTurn } from "./turn.ts";
+
+// Only for a ring that was lost to a crash.
+const RECHECK_MS = 5000;
+
+/** Runs the turns of any number of agents in this process. */
+export class Owner {
+  readonly #context: Context;
+  readonly #store: Store;
+  readonly #ending: AbortSignal;
+  readonly #wake: (addresses: string[]) => void;
+  readonly #markers: MarkerWriter;
+  readonly #lines: Record<string, SlotLine> = {};
+
+  /** `ending` ends the turns and leaves their mail pending. `wake` is given the readers of notices. */
+  constructor(
+    context: Context,
+    store: Store,
+    ending: AbortSignal,
+    wake: (addresses: string[]) => void,
+  ) {
+    this.#context = context;
+    this.#store = store;
+    this.#ending = ending;
+    this.#wake = wake;
+    this.#markers = new MarkerWriter(context.home(), context.now());
+  }
+
+  /** Drains an agent whose lock was won, and releases the lock. */
+  async drain(agent: AgentRecord, won: Lock, newLog: () => LogWriter): Promise<void> {
+    for (let lock: Lock | null = won; lock; lock = await this.#secondLook(agent)) {
+      using _held = lock;
+      const log = newLog();
+      while (!this.#ending.aborted && await this.#step(agent, log));
+      log.flush();
+      if (this.#ending.aborted) return await this.#persist(() => leave(this.#store, agent));
+    }
+  }
+
+  /** Mail that came after our last look found the lock taken, and its sender relies on us. */
+  async #secondLook({ address, id }: AgentRecord): Promise<Lock | null> {
+    const [agent] = await this.#persist(() => agentsWithWork(this.#store, { exactly: [address] }));
+    return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+  }
+
+  #persist<T>(transaction: () => Promise<T>): Promise<T> {
+    return persist(this.#ending, transaction);
+  }
+
+  /** Does the next thing that the agent needs. Returns false if that was nothing. */
+  async #step(known: AgentRecord, log: LogWriter): Promise<boolean> {
+    const agent = await this.#persist(() => refresh(this.#store, known));
+    if (!agent?.definition) return false;
+    const runner = await loadRunner(agent.definition.runner);
+    const obstacle = await obstacleOf(agent);
+    if (agent.turnId && runner.adopts && !agent.interrupt && !obstacle) {
+      const messages = await this.#persist(() => mailInTurn(this.#store, agent));
+      return await this.#turn(agent, runner, messages, true, log);
+    }
+    if (agent.turnId) {
+      const ended = await recover(this.#context, agent);
+      if (ended) log.item(ended);
+      return true;
+    }
+    const blocked = obstacle?.message ?? await this.#prepare(agent, runner, log);
+    const step: Step = blocked
+      ? { next: "leave", wake: await this.#persist(() => block(this.#store, agent, blocked)) }
+      : await this.#awaitTurn(agent, runner, log);
+    if (step.next === "leave") this.#wake(step.wake);
+    if (step.next !== "turn") return step.next !== "leave";
+    log.item({
+      type: "TurnStarted",
+      turn: step.agent.turns,
+      message_ids: step.messages.map((m) => m.id),
+    });
+    return await this.#turn(step.agent, runner, step.messages, false, log);
+  }
+
+  async #prepare(agent: AgentRecord, runner: Runner, log: LogWriter): Promise<string | undefined> {
+    if (!runner.prepare) return;
+    const scope = { exactly: [agent.address] };
+    const hasNoWork = async (): Promise<boolean> =>
+      (await agentsWithWork(this.#store, scope)).length === 0;
+    if (await this.#persist(hasNoWork)) return;
+    await using interrupt = this.#interruptWhen("changed", hasNoWork);
+    const seat = await takeSeat(this.#context, agent, interrupt.signal, log);
+    const unready = await runner.prepare(seat).catch((error: unknown) => ({
+      blocked: causeOf(error),
+    }));
+    return interrupt.signal.aborted ? undefined : unready?.blocked;
+  }
+
+  /** Asks for a turn until there is one, or no work. */
+  async #awaitTurn(agent: AgentRecord, runner: Runner, log: LogWriter): Promise<Step> {
+    const line = this.#lines[agent.kind] ??= new SlotLine(this.#context);
+    const id = crypto.randomUUID();
+    const batchBytes = runner.batchBytes ?? PAGE.bytes;
+    const ask = (): Promise<Step> =>
+      this.#persist(() => beginTurn(this.#store, agent, { id, batchBytes, log: log.position }));
+    if (this.#ending.aborted) return { next: "look_again" };
+    const first = await ask();
+    if (first.next !== "wait") return first;
+
+    const { waiting, ticket } = first;
+    log.item({ type: "Waiting", ...waiting });
+    const called = new Bell();
+    const bells = ticket === null
+      ? [this.#context.bell("changed")]
+      : [this.#context.bell("halted"), called];
+    const until = waiting.until ? Date.parse(waiting.until) : Infinity;
+    const patience = (): number => Math.min(until - this.#context.now() + 1, RECHECK_MS);
+    try {
+      for await (const _ of ticks(bells, this.#ending, patience)) {
+        if (ticket !== null) line.stand(called, ticket);
+        const step = await ask();
+        if (step.next !== "wait") return step;
+        if (step.ticket !== ticket || step.waiting.until !== waiting.until) break;
+      }
+      return { next: "look_again" };
+    } finally {
+      await line.leave(called);
+    }
+  }
+
+  /** Returns whether the agent has more to do. */
+  async #turn(
+    agent: AgentRecord,
+    runner: Runner,
+    messages: Message[],
+    adopted: boolean,
+    log: LogWriter,
+  ): Promise<boolean> {
+    await using interrupt = this.#interruptWhen("halted", async () => {
+      const now = await refresh(this.#store, agent);
+      return !now || now.interrupt;
+    });
+    const { closing, markers } = await runTurn({
+      context: this.#context,
+      markers: this.#markers,
+      interrupt: interrupt.signal,
+      ...{ agent, runner, messages, adopted, log },
+    });
+    const closed = await this.#persist(() => endTurn(this.#store, agent.turnId!, closing));
+    for (const { path } of markers) removeMarker(path);
+    if (!closed) return true;
+    log.item(closed.ended);
+    this.#wake(closed.wake);
+    return closed.more;
+  }
+
+  /** A signal that aborts when this owner is to end, or when the store says so. */
+  #interruptWhen(
+    topic: "changed" | "halted",
+    isStopped: () => Promise<boolean>,
+  ): { signal: AbortSignal } & AsyncDisposable {
+    const interrupt = new AbortController();
+    const over = new AbortController();
+    const ending = onAbort(
+      this.#ending,
+      () => interrupt.abort(new Error("Its owner was told to end.")),
+    );
+    const watching = (async (): Promise<void> => {
+      for await (const _ of ticks([this.#context.bell(topic)], over.signal, RECHECK_MS)) {
+        if (await isStopped().catch(() => false)) {
+          return interrupt.abort(new Error("The agent was stopped."));
+        }
+      }
+    })();
+    return {
+      signal: interrupt.signal,
+      async [Symbol.asyncDispose](): Promise<void> {
+        ending[Symbol.dispose]();
+        over.abort();
+        await watching;
+      },
+    };
+  }
+}

@@ -1,0 +1,22 @@
+import { RouseError } from "../../schemas/error.ts";
+import { sleep } from "../process/time.ts";
+import { PASSING_CODES } from "../store/store.ts";
+
+const TRIES_AFTER_ABORT = 10;
+
+/** Whether this is a store's trouble of a kind that passes. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof RouseError && PASSING_CODES.includes(error.code);
+}
+
+/** Outwaits a store that is busy, full or out of reach. After `signal` it tries only briefly. */
+export async function persist<T>(signal: AbortSignal, transaction: () => Promise<T>): Promise<T> {
+  for (let delay = 20, lateTries = 0;; delay = Math.min(delay * 2, 250)) {
+    try {
+      return await transaction();
+    } catch (error) {
+      if (!isPassing(error) || (signal.aborted && ++lateTries > TRIES_AFTER_ABORT)) throw error;
+      await sleep(delay);
+    }
+  }
+}

@@ -1,0 +1,35 @@
+// Cleaning up after an owner that died in mid-turn.
+import type { TurnEnded } from "../../schemas/stream.ts";
+import { endTurnProcesses } from "../process/ending.ts";
+import { type MarkerFile, readMarkers, removeMarker } from "../process/markers.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { endTurn } from "../store/end_turn.ts";
+import type { Context } from "./context.ts";
+import { persist } from "./persist.ts";
+
+/** Ends the processes of a turn that this process did not start. Returns its markers. */
+export async function endProcessesOf(
+  home: string,
+  address: string,
+  id: string,
+): Promise<MarkerFile[]> {
+  const files = (await readMarkers(home, address))
+    .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
+  await endTurnProcesses({ home, id, markers: files.map((file) => file.marker) });
+  return files;
+}
+
+/** Returns the mail of a dead owner's turn to `pending`. Null if that turn is no longer open. */
+export async function abandonTurn(context: Context, turnId: string): Promise<TurnEnded | null> {
+  const store = await context.store();
+  const ended = { outcome: "interrupted", result: null, reason: "Its owner died." } as const;
+  return (await persist(context.ending, () => endTurn(store, turnId, { ended })))?.ended ?? null;
+}
+
+/** For the winner of a lock who finds an open turn: ends its processes, and only then the turn. */
+export async function recover(context: Context, agent: AgentRecord): Promise<TurnEnded | null> {
+  const files = await endProcessesOf(context.home(), agent.address, agent.turnId!);
+  const ended = await abandonTurn(context, agent.turnId!);
+  for (const { path } of files) removeMarker(path);
+  return ended;
+}

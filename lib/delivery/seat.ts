@@ -1,0 +1,50 @@
+import { installShim } from "../process/self.ts";
+import type { Seat } from "../runners/runner.ts";
+import { type AgentRecord, standingTurn } from "../store/agents.ts";
+import { remember, setWaiting } from "../store/end_turn.ts";
+import type { Context } from "./context.ts";
+import { agentEnvironment, inheritable } from "./environment.ts";
+import type { LogWriter } from "./log_writer.ts";
+import { runnerDirectory } from "./paths.ts";
+import { persist } from "./persist.ts";
+import { envFileOf } from "./runnable.ts";
+import type { Env } from "../process/environment.ts";
+
+// The same for all agents of one owner.
+const shared = new WeakMap<Context, { inherited: Env; rouse: string }>();
+
+/** What a runner is given of an agent. The env file is read now. */
+export async function takeSeat(
+  context: Context,
+  agent: AgentRecord,
+  signal: AbortSignal,
+  log?: LogWriter,
+): Promise<Seat> {
+  const home = context.home();
+  const store = await context.store();
+  const common = shared.get(context) ??
+    { inherited: inheritable(context.env), rouse: installShim(home, context.self()) };
+  shared.set(context, common);
+  let waitingFor: string | null = null;
+  return {
+    agent: agent.address,
+    definition: agent.definition!,
+    continuation: agent.continuation,
+    memory: agent.memory,
+    env: agentEnvironment(agent, { ...common, envFile: await envFileOf(agent), home }),
+    standingTurn: standingTurn(agent),
+    home,
+    directory: runnerDirectory(home, agent),
+    rouse: common.rouse,
+    signal,
+    remember: (continuation, memory) =>
+      persist(signal, () => remember(store, agent, { continuation, memory })),
+    async waitingForPerson(detail: string | null): Promise<void> {
+      if (detail === waitingFor) return;
+      waitingFor = detail;
+      const waiting = detail === null ? null : { reason: "person" as const, detail };
+      await persist(signal, () => setWaiting(store, agent, waiting));
+      if (waiting) log?.item({ type: "Waiting", ...waiting });
+    },
+  };
+}

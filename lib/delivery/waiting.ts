@@ -1,0 +1,80 @@
+// Waiting on agents: keeping them awake meanwhile, and telling the store when a turn does it.
+import { RouseError } from "../../schemas/error.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+import { ticks } from "../process/bell.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { endWait, holdWait, LEASE_MS } from "../store/waits.ts";
+import type { Context } from "./context.ts";
+import { hasOwner, wakeQuietly } from "./wake.ts";
+
+const PROBE_EVERY_MS = 200;
+const OWNER_DEATHS_IN_A_ROW = 5;
+
+/** One command's wait. Inside a turn it gives up the turn's slot until disposed. */
+export class Vigil implements AsyncDisposable {
+  readonly #context: Context;
+  readonly #lease = crypto.randomUUID();
+  #held: { at: number; targets: string } | undefined;
+  #probedAt = -Infinity;
+  #deaths = 0;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** Yields now, and whenever the store may have changed. Throws when the wait is given up. */
+  async *looks(...more: Parameters<typeof ticks>[0]): AsyncGenerator<void> {
+    yield* ticks([this.#context.bell("changed"), ...more], this.#context.signal, 250);
+    this.#context.signal.throwIfAborted();
+  }
+
+  /** Says whom this command waits for. Call it at each look. Throws if that would deadlock. */
+  async waitsFor(targets: AgentRecord[]): Promise<void> {
+    const { caller: { turn }, now } = this.#context;
+    if (turn === null) return;
+    const held = { at: now(), targets: targets.map(({ id }) => id).join() };
+    if (held.targets === this.#held?.targets && held.at - this.#held.at < LEASE_MS / 3) return;
+    this.#context.trapSignals?.();
+    await holdWait(await this.#context.store(), { lease: this.#lease, turn }, targets);
+    this.#held = held;
+  }
+
+  /** Wakes those of these agents that lack an owner. Returns the errors of any that cannot be. */
+  async keepAwake(agents: AgentRecord[]): Promise<ErrorItem[]> {
+    if (this.#context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
+    this.#probedAt = this.#context.now();
+    const asleep = agents.filter((agent) => !hasOwner(this.#context, agent));
+    try {
+      const errors = await wakeQuietly(this.#context, asleep.map(({ address }) => address));
+      this.#deaths = 0;
+      return errors;
+    } catch (error) {
+      const died = error instanceof RouseError && error.code === "owner_died";
+      if (!died || ++this.#deaths === OWNER_DEATHS_IN_A_ROW) throw error;
+      return [];
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (!this.#held) return;
+    const { caller, signal } = this.#context;
+    const store = await this.#context.store();
+    const wait = { lease: this.#lease, turn: caller.turn! };
+    // The turn goes on only when it has a slot again.
+    for await (const _ of ticks([this.#context.bell("changed")], signal)) {
+      if (await endWait(store, wait, true)) return;
+      await this.waitsFor([]);
+    }
+    await endWait(store, wait, false);
+  }
+}
+
+/** The error for mail that lies with a halted agent. */
+export function haltedError({ address, halt, haltReason }: AgentRecord): RouseError {
+  return new RouseError(
+    "agent_halted",
+    `${address} is ${halt}, and keeps its mail. ${haltReason ? `${haltReason} ` : ""}` +
+      `"rouse resume ${address}" lets it go on.`,
+    { agent: address },
+  );
+}

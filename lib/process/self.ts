@@ -1,0 +1,70 @@
+// How to start this same program again, however it was started.
+import { dirname, fromFileUrl, join } from "@std/path";
+import { RouseError } from "../../schemas/error.ts";
+import { type Env, shellQuote } from "./environment.ts";
+import { attempt, writeAtomically } from "./files.ts";
+import { findProgram } from "./programs.ts";
+
+/** What an entry point knows about itself. */
+export interface Origin {
+  /** Which of the two entry points is running. */
+  entry: "cli" | "mod";
+  /** Its `import.meta.url`. */
+  url: string;
+  /** True in a compiled binary. */
+  standalone: boolean;
+  execPath: string;
+  /** True if the source's `@std/…` imports are local files, and so come from an import map. */
+  offline(): boolean;
+  env: Env;
+}
+
+// As in bin/rouse. No configuration of the caller's directory may change what runs.
+const RUN = ["run", "--allow-all", "--quiet", "--no-lock"];
+const BESIDE_NODE_MODULES = [...RUN, "--no-config", "--node-modules-dir=manual"];
+
+/** The command that runs our CLI. Under the library, that is never the program that uses it. */
+export function selfCommand({ entry, url, standalone, execPath, offline, env }: Origin): string[] {
+  if (standalone && entry === "cli") return [execPath];
+  const cli = entry === "cli"
+    ? url
+    : url.replace(/\/mod\.ts$|(?<=\/dist)\/mod\.js$/, (name) => name.replace("mod", "cli"));
+  if (standalone || (entry === "mod" && cli === url)) {
+    // We are compiled or bundled into another program, with no CLI beside us.
+    const installed = findProgram("rouse", env.PATH ?? "", "/");
+    if (installed) return [installed];
+    throw new RouseError(
+      "no_cli",
+      'Cannot start a detached owner: "rouse" is not on PATH. Install it, or pass the option ' +
+        '"program" with the command that runs it.',
+    );
+  }
+  if (!cli.startsWith("file:")) return [execPath, ...RUN, "--no-config", cli];
+  const file = fromFileUrl(cli);
+  if (!file.endsWith(".ts")) return [execPath, ...BESIDE_NODE_MODULES, file];
+  const root = dirname(file);
+  if (!offline()) return [execPath, ...RUN, "--config", join(root, "deno.json"), file];
+  const map = join(root, "offline", "import_map.json");
+  return [execPath, ...BESIDE_NODE_MODULES, "--import-map", map, file];
+}
+
+/** The directory, under the state directory, that holds each `rouse` that agents are given. */
+export function shimsDirectory(home: string): string {
+  return join(home, "bin");
+}
+
+/** Makes sure of an executable named `rouse` that runs `self`, and returns its path. */
+export function installShim(home: string, self: string[]): string {
+  const script = `#!/bin/sh
+[ . -ef "$PWD" ] || { cd / && export ROUSE_LOST_CWD=1; }
+exec ${self.map(shellQuote).join(" ")} "$@"
+`;
+  // Named by content, so that two installations can share a state directory.
+  let hash = 0n;
+  for (const char of script) {
+    hash = BigInt.asUintN(64, hash * 1099511628211n + BigInt(char.codePointAt(0)!));
+  }
+  const path = join(shimsDirectory(home), hash.toString(36), "rouse");
+  if (attempt(() => Deno.readTextFileSync(path)) !== script) writeAtomically(path, script, 0o700);
+  return path;
+}

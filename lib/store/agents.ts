@@ -1,0 +1,231 @@
+// Finding agents.
+import { nameOf, ROOT } from "../../schemas/address.ts";
+import type { Agent } from "../../schemas/agents.ts";
+import type { Definition } from "../../schemas/definition.ts";
+import { badInput, RouseError } from "../../schemas/error.ts";
+import { nearest } from "../../schemas/nearest.ts";
+import type { Usage } from "../../schemas/parts.ts";
+import type { Waiting } from "../../schemas/stream.ts";
+import { first, fromJson, type Param, type Sql, type Store } from "./store.ts";
+
+/** Limits count model turns and command turns apart. */
+export type Kind = "mailbox" | "command" | "model";
+
+/** A place in an agent's log. */
+export type LogPosition = { segment: number; offset: number };
+
+/** An agent or a mailbox as stored. */
+export interface AgentRecord {
+  id: number;
+  uid: string;
+  address: string;
+  host: string;
+  kind: Kind;
+  /** Null for a mailbox. */
+  definition: Definition | null;
+  continuation: string | null;
+  memory: Record<string, unknown>;
+  epoch: number;
+  halt: "stopped" | "blocked" | "held" | null;
+  haltReason: string | null;
+  /** With no live owner, this means that it stalled. */
+  draining: boolean;
+  waiting: Omit<Waiting, "type"> | null;
+  ticket: number | null;
+  turns: number;
+  /** The open turn. */
+  turnId: string | null;
+  /** How the latest turn began. */
+  turn: { startedAt: number; epoch: number; log: LogPosition } | null;
+  interrupt: boolean;
+  lastTurn: Agent["last_turn"];
+  usage: Usage | null;
+}
+
+/** Some agents: these addresses, and all strict descendants of those. */
+export interface Scope {
+  exactly?: string[];
+  below?: string[];
+}
+
+/** The address itself, and with `recursive` its descendants. */
+export function subtree(address: string, recursive: boolean | null | undefined): Scope {
+  return { exactly: [address], below: recursive ? [address] : [] };
+}
+
+type Row = Record<string, never>;
+
+function toRecord(row: Row): AgentRecord {
+  // It becomes a file name, and a shared store has other writers.
+  if (!/^[0-9a-f-]{36}$/.test(row.uid!)) {
+    throw new RouseError("store_corrupt", `The store's row for ${row.address} is damaged.`);
+  }
+  return {
+    id: row.id!,
+    uid: row.uid!,
+    address: row.address!,
+    host: row.host!,
+    kind: row.kind!,
+    definition: fromJson(row.definition!),
+    continuation: fromJson(row.continuation!),
+    memory: fromJson(row.memory!) ?? {},
+    epoch: row.epoch!,
+    halt: row.halt!,
+    haltReason: fromJson(row.halt_reason!),
+    draining: row.draining === 1,
+    waiting: fromJson(row.waiting!),
+    ticket: row.ticket!,
+    turns: row.turns!,
+    turnId: row.turn_id!,
+    turn: fromJson(row.turn!),
+    interrupt: row.interrupt === 1,
+    lastTurn: fromJson(row.last_turn!),
+    usage: fromJson(row.total_usage!),
+  };
+}
+
+/** The agents for which a condition on `agents` holds. */
+export async function agentsWhere(
+  sql: Sql,
+  condition: string,
+  ...params: Param[]
+): Promise<AgentRecord[]> {
+  return (await sql.all<Row>(`SELECT * FROM agents WHERE ${condition}`, ...params)).map(toRecord);
+}
+
+/** The agent with this id, inside a transaction. */
+export async function agentById(sql: Sql, id: number): Promise<AgentRecord | undefined> {
+  return (await agentsWhere(sql, "id = ?", id))[0];
+}
+
+/** The condition for the strict descendants of an address: "0" is the character after "/". */
+export function belowClause(address: string): [string, ...Param[]] {
+  return ["address > ? AND address < ?", `${address}/`, `${address}0`];
+}
+
+/** The rows of a query on `agents` in a scope, by address. Each has the column `address`. */
+export async function selectInScope<R extends { address: string }>(
+  sql: Sql,
+  { exactly = [], below = [] }: Scope,
+  columns: string,
+  condition = "1 = 1",
+): Promise<R[]> {
+  const clauses = [...exactly.map((a) => ["address = ?", a] as const), ...below.map(belowClause)];
+  const rows = new Map<string, R>();
+  for (const [where, ...params] of clauses) {
+    const query = `SELECT ${columns} FROM agents WHERE ${where} AND (${condition})`;
+    for (const row of await sql.all<R>(query, ...params)) rows.set(row.address, row);
+  }
+  return [...rows.values()].sort((a, b) => a.address < b.address ? -1 : 1);
+}
+
+/** The agents of a scope for which a condition holds, by address. */
+export async function agentsIn(sql: Sql, scope: Scope, condition?: string): Promise<AgentRecord[]> {
+  return (await selectInScope<Row & { address: string }>(sql, scope, "*", condition)).map(toRecord);
+}
+
+/** The condition that an agent has mail which is not settled. */
+export const HAS_MAIL = `EXISTS (SELECT 1 FROM messages
+  WHERE agent_id = agents.id AND state IN ('pending', 'in_turn'))`;
+
+/** The condition that an agent has work. */
+export const HAS_WORK = `kind <> 'mailbox' AND halt IS NULL AND ${HAS_MAIL}`;
+
+/** The agent or mailbox at an address; an error that names the nearest ones if there is none. */
+export async function knownAgent(sql: Sql, address: string): Promise<AgentRecord> {
+  const [agent] = await agentsWhere(sql, "address = ?", address);
+  if (agent) return agent;
+  const all = (await sql.all<{ address: string }>("SELECT address FROM agents ORDER BY address"))
+    .map((row) => row.address);
+  const namesakes = all.filter((other) => nameOf(other) === nameOf(address)).slice(0, 5);
+  const others = all.filter((other) => other !== ROOT && !namesakes.includes(other));
+  const near = nearest(address, others, Infinity).slice(0, 3);
+  throw badInput(
+    "unknown_agent",
+    `There is no agent ${address}.` +
+      (namesakes.length > 0 ? ` With that name elsewhere: ${namesakes.join(", ")}.` : "") +
+      (near.length > 0 ? ` Nearest: ${near.join(", ")}.` : "") +
+      ' See "rouse ls", or create it with "rouse spawn".',
+    address,
+  );
+}
+
+/** Throws unless each address is an agent or a mailbox. */
+export async function requireKnown(sql: Sql, addresses: string[] = []): Promise<void> {
+  for (const address of addresses) if (address !== ROOT) await knownAgent(sql, address);
+}
+
+/** The id at an address, which becomes a mailbox if it is new. */
+export async function ensureMailbox(sql: Sql, store: Store, address: string): Promise<number> {
+  const find = (): Promise<{ id: number } | undefined> =>
+    first(sql, "SELECT id FROM agents WHERE address = ?", address);
+  const known = await find();
+  if (known) return known.id;
+  await sql.run(
+    `INSERT INTO agents (uid, address, host, kind) VALUES (?, ?, ?, 'mailbox')
+     ON CONFLICT (address) DO NOTHING`,
+    crypto.randomUUID(),
+    address,
+    store.host,
+  );
+  return (await find())!.id;
+}
+
+/** The `ROUSE_TURN` that stands for whichever turn of this agent is open. */
+export function standingTurn(agent: AgentRecord): string {
+  return `agent-${agent.id}`;
+}
+
+/** The agent whose open turn a caller's `ROUSE_TURN` names, if any. */
+export async function agentInTurn(sql: Sql, turn: string | null): Promise<AgentRecord | undefined> {
+  if (turn === null) return undefined;
+  const standing = /^agent-(\d{1,15})$/.exec(turn)?.[1];
+  const found = standing
+    ? await agentsWhere(sql, "id = ? AND turn_id IS NOT NULL", Number(standing))
+    : await agentsWhere(sql, "turn_id = ?", turn);
+  return found[0];
+}
+
+/** The agent at an address; an error if there is none. */
+export function getAgent(store: Store, address: string): Promise<AgentRecord> {
+  return store.read((sql) => knownAgent(sql, address));
+}
+
+/** The agent as it is now, or undefined if it was removed. */
+export function refresh(store: Store, agent: { id: number }): Promise<AgentRecord | undefined> {
+  return store.read((sql) => agentById(sql, agent.id));
+}
+
+/** The agents of a scope that have work. With `strict`, an unknown address is an error. */
+export function agentsWithWork(store: Store, scope: Scope, strict = false): Promise<AgentRecord[]> {
+  return store.read(async (sql) => {
+    if (strict) await requireKnown(sql, scope.exactly);
+    return await agentsIn(sql, scope, HAS_WORK);
+  });
+}
+
+/** An agent with its unsettled mail counted. */
+export interface CountedAgent extends AgentRecord {
+  pending: number;
+  inTurn: number;
+}
+
+/** The agents and mailboxes of a scope, by address. */
+export function listAgents(store: Store, scope: Scope): Promise<CountedAgent[]> {
+  const count = (state: string): string =>
+    `(SELECT count(*) FROM messages WHERE agent_id = agents.id AND state = '${state}') AS ${state}`;
+  return store.read(async (sql) => {
+    const columns = `*, ${count("pending")}, ${count("in_turn")}`;
+    const rows = await selectInScope<Row & { address: string }>(sql, scope, columns);
+    return rows.map((row) => ({ ...toRecord(row), pending: row.pending!, inTurn: row.in_turn! }));
+  });
+}
+
+/** Throws if the scope names an unknown address, and no descendant makes that a level of the tree. */
+export function requireAny(store: Store, scope: Scope): Promise<void> {
+  return store.read(async (sql) => {
+    if ((await selectInScope(sql, scope, "address")).length === 0) {
+      await requireKnown(sql, scope.exactly);
+    }
+  });
+}

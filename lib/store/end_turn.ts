@@ -1,0 +1,209 @@
+// What happens during a turn, and closing it.
+import type { Message } from "../../schemas/mail.ts";
+import type { Usage } from "../../schemas/parts.ts";
+import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
+import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
+import { AT_REST, haltAgent } from "./halting.ts";
+import { recordSpend } from "./limits.ts";
+import { type Envelope, envelopes, messageItems } from "./messages.ts";
+import { notify } from "./notices.ts";
+import { type Param, setColumns, type Sql, type Store, toJson } from "./store.ts";
+
+const LONGEST_DOUBLING = 3_600_000;
+const RESULT_PREVIEW = 2000;
+
+/** A conversation's token and the runner's notes. Undefined leaves each as it is. */
+export interface Conversation {
+  continuation?: string | null;
+  memory?: Record<string, unknown>;
+}
+
+/** How a turn ended, in the terms that decide the fate of its mail. */
+export interface Closing extends Conversation {
+  ended: Omit<TurnEnded, "type" | "turn">;
+  /** With `deferred`: the provider's limit, and when it lifts if that is known. */
+  rateLimit?: { until?: number };
+  /** With `deferred`: the least delay, in place of the agent's own if that is shorter. */
+  leastDelay?: number;
+  /** Blocks the agent, for the reason of `ended`. */
+  block?: boolean;
+  /** True if the program never started, so that no hand-over is counted. */
+  neverStarted?: boolean;
+}
+
+/**
+ * Closes the turn with this id: its mail, continuation, result and notices. Returns its end and
+ * the addresses to wake, or null if the turn is not open.
+ */
+export function endTurn(
+  store: Store,
+  turnId: string,
+  closing: Closing,
+): Promise<{ ended: TurnEnded; wake: string[]; more: boolean } | null> {
+  return store.write(async (sql) => {
+    const [agent] = await agentsWhere(sql, "turn_id = ?", turnId);
+    if (!agent) return null;
+    const now = store.now();
+    const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, ...closing.ended };
+    // What a stop does to a program is no fault of its mail.
+    if (agent.interrupt && ended.outcome !== "ok") {
+      Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
+    }
+    const wake = await settleBatch(sql, store, agent, ended, closing);
+    const more = !agent.halt && (await envelopes(sql, agent, "pending", 1)).length > 0;
+    await setColumns(sql, "agents", agent.id, {
+      ...AT_REST,
+      ...conversationColumns(agent, agent.turn!.epoch, closing),
+      draining: more ? 1 : 0,
+      slot: 0,
+      turn_id: null,
+      interrupt: 0,
+      total_usage: toJson(addUsage(agent.usage, ended.usage)),
+      last_turn: toJson(summaryOf(ended, agent.turn!.startedAt, now)),
+    });
+    await sql.run(
+      "INSERT INTO turns VALUES (?, ?, ?, ?)",
+      agent.id,
+      ended.turn,
+      now,
+      toJson(ended),
+    );
+    await sql.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
+    if (agent.kind === "model") await recordSpend(sql, agent, ended.usage, now);
+    if (closing.block) wake.push(...await haltAgent(sql, store, agent, "blocked", ended.reason!));
+    return { ended, wake, more };
+  });
+}
+
+async function settleBatch(
+  sql: Sql,
+  store: Store,
+  agent: AgentRecord,
+  { outcome, result, reason = "" }: TurnEnded,
+  closing: Closing,
+): Promise<string[]> {
+  const batch = await envelopes(sql, agent, "in_turn");
+  const [head] = batch;
+  if (!head) return [];
+  const now = store.now();
+  const move = (changes: string, ...params: Param[]): Promise<number> =>
+    sql.run(
+      `UPDATE messages SET reason = ?, ${changes} WHERE agent_id = ? AND state = 'in_turn'`,
+      toJson(reason || null),
+      ...params,
+      agent.id,
+    );
+  const retry = (at: number, why: Envelope["retry_why"], changes: string): Promise<number> =>
+    move(`state = 'pending', retry_at = ?, retry_why = ?, ${changes}`, Math.round(at), why);
+  const { retry_delay: delay, max_attempts } = agent.definition!;
+  const doubled = (from: number): number =>
+    Math.max(from, Math.min(from * 2 ** Math.min(head.setbacks, 40), LONGEST_DOUBLING));
+  const uncount = `attempt = attempt - ${closing.neverStarted ? 1 : 0}`;
+
+  if (outcome === "ok") {
+    await move("state = 'done', settled_at = ?", now);
+    return await notify(sql, store, agent, batch, "done", result);
+  } else if (outcome === "interrupted" || closing.block) {
+    await move(`state = 'pending', ${uncount}`);
+  } else if (closing.rateLimit) {
+    // A reset time in the past, or a delay of zero, must not turn into a loop against the provider.
+    const { until = 0 } = closing.rateLimit;
+    const at = until > now ? until : now + doubled(Math.max(delay, 1000));
+    await retry(at, "rate_limit", "setbacks = setbacks + 1");
+  } else if (outcome === "deferred") {
+    await retry(now + Math.max(delay, closing.leastDelay ?? 0), "retry", uncount);
+  } else if (batch.length > 1) {
+    await retry(now + doubled(delay), "retry", "solo = 1, setbacks = setbacks + 1");
+  } else if (head.failures + 1 < max_attempts) {
+    const counted = "solo = 1, setbacks = setbacks + 1, failures = failures + 1";
+    await retry(now + doubled(delay), "retry", counted);
+  } else {
+    await move("state = 'dead', settled_at = ?, solo = 1, failures = failures + 1", now);
+    return await notify(sql, store, agent, batch, "dead", reason);
+  }
+  return [];
+}
+
+/** Nothing, if the conversation was reset after `epoch`. */
+function conversationColumns(
+  agent: AgentRecord,
+  epoch: number,
+  { continuation, memory }: Conversation,
+): Record<string, Param> {
+  if (agent.epoch !== epoch) return {};
+  return {
+    ...(continuation !== undefined && { continuation: toJson(continuation) }),
+    ...((memory !== undefined || continuation === null) && { memory: toJson(memory) }),
+  };
+}
+
+function addUsage(total: Usage | null, turn: Usage | undefined): Usage | null {
+  if (!total || !turn) return turn ?? total;
+  const sum = { ...total };
+  for (const [name, amount] of Object.entries(turn) as [keyof Usage, number | undefined][]) {
+    if (amount !== undefined) sum[name] = +((sum[name] ?? 0) + amount).toFixed(9);
+  }
+  return sum;
+}
+
+function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecord["lastTurn"] {
+  const { turn, outcome, result, reason } = ended;
+  const cut = result !== null && result.length > RESULT_PREVIEW;
+  return {
+    turn,
+    outcome,
+    result: cut ? result.slice(0, RESULT_PREVIEW).toWellFormed() : result,
+    ...(cut && { truncated: true }),
+    reason,
+    started_at: new Date(startedAt).toISOString(),
+    ended_at: new Date(now).toISOString(),
+  };
+}
+
+/** Stores the conversation at once, unless it was reset since `seen` was read. */
+export function remember(
+  store: Store,
+  seen: AgentRecord,
+  conversation: Conversation,
+): Promise<void> {
+  return store.write(async (sql) => {
+    const agent = await agentById(sql, seen.id);
+    const epoch = seen.turnId ? seen.turn!.epoch : seen.epoch;
+    const columns = agent ? conversationColumns(agent, epoch, conversation) : {};
+    if (Object.keys(columns).length > 0) await setColumns(sql, "agents", seen.id, columns);
+  });
+}
+
+/** Says why an agent's owner is waiting, or that it no longer is. */
+export async function setWaiting(
+  store: Store,
+  agent: AgentRecord,
+  waiting: Omit<Waiting, "type"> | null,
+): Promise<void> {
+  const columns = { draining: 1, waiting: toJson(waiting), ticket: null };
+  await store.write((sql) => setColumns(sql, "agents", agent.id, columns));
+}
+
+/** The mail of an agent's open turn. */
+export function mailInTurn(store: Store, agent: AgentRecord): Promise<Message[]> {
+  return store.read(async (sql) => await messageItems(sql, await envelopes(sql, agent, "in_turn")));
+}
+
+/** The end of the first turn after `after` and up to `upTo` that the store still has. */
+export function nextTurnEnd(
+  store: Store,
+  agent: AgentRecord,
+  after: number,
+  upTo: number,
+): Promise<TurnEnded | undefined> {
+  return store.read(async (sql) => {
+    const [row] = await sql.all<{ ended: string }>(
+      `SELECT ended FROM turns WHERE agent_id = ? AND number > ? AND number <= ?
+       ORDER BY number LIMIT 1`,
+      agent.id,
+      after,
+      upTo,
+    );
+    return row && JSON.parse(row.ended);
+  });
+}

@@ -1,0 +1,132 @@
+// Creating, changing and removing agents, and forgetting the past.
+import type { Definition } from "../../schemas/definition.ts";
+import { refused } from "../../schemas/error.ts";
+import {
+  type AgentRecord,
+  agentsIn,
+  agentsWhere,
+  ensureMailbox,
+  HAS_MAIL,
+  type Kind,
+  type Scope,
+} from "./agents.ts";
+import { checkSpawn } from "./limits.ts";
+import { envelopes } from "./messages.ts";
+import { notify } from "./notices.ts";
+import { type Sql, type Store, toJson } from "./store.ts";
+
+const kindOf = ({ runner }: Definition): Kind => runner === "command" ? "command" : "model";
+
+/** An agent to create. */
+export interface NewAgent {
+  uid: string;
+  address: string;
+  definition: Definition;
+  continuation: string | null;
+}
+
+/** Creates an agent, unless its address is taken. Returns whether it did. Limits bind agents only. */
+export function createAgent(
+  store: Store,
+  caller: { address: string; isAgent: boolean },
+  { uid, address, definition, continuation }: NewAgent,
+): Promise<boolean> {
+  return store.write(async (sql) => {
+    if ((await agentsWhere(sql, "address = ?", address)).length > 0) return false;
+    if (caller.isAgent) await checkSpawn(sql, caller.address, address);
+    await ensureMailbox(sql, store, caller.address);
+    await sql.run(
+      "INSERT INTO agents (uid, address, host, kind, definition, continuation) VALUES (?,?,?,?,?,?)",
+      uid,
+      address,
+      store.host,
+      kindOf(definition),
+      toJson(definition),
+      toJson(continuation),
+    );
+    return true;
+  });
+}
+
+/**
+ * Replaces the definition, unless it is no longer as `seen`. Returns whether it did. A continuation,
+ * or null for none, beats whatever a running turn goes on to store.
+ */
+export function redefine(
+  store: Store,
+  seen: AgentRecord,
+  definition: Definition,
+  continuation: string | null | undefined,
+): Promise<boolean> {
+  return store.write(async (sql) => {
+    const changed = await sql.run(
+      "UPDATE agents SET definition = ?, kind = ? WHERE id = ? AND definition = ?",
+      toJson(definition),
+      kindOf(definition),
+      seen.id,
+      toJson(seen.definition),
+    );
+    if (changed && continuation !== undefined) {
+      const reset =
+        "UPDATE agents SET continuation = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
+      await sql.run(reset, toJson(continuation), seen.id);
+    }
+    return changed > 0;
+  });
+}
+
+async function refuseIfUnsettled(sql: Sql, scope: Scope, condition: string): Promise<void> {
+  const [busy] = await agentsIn(sql, scope, condition);
+  if (!busy) return;
+  throw refused(
+    "unsettled_mail",
+    `Cannot remove ${busy.address}: it has mail that is not settled. Let it finish, or use ` +
+      "--force to stop it and drop that mail.",
+    busy.address,
+  );
+}
+
+/** Removes the agents of a scope with all their mail. Even `force` removes none in mid-turn. */
+export function removeAgents(
+  store: Store,
+  scope: Scope,
+  force: boolean,
+): Promise<{ removed: AgentRecord[]; wake: string[] }> {
+  return store.write(async (sql) => {
+    await refuseIfUnsettled(sql, scope, force ? "turn_id IS NOT NULL" : HAS_MAIL);
+    const removed = await agentsIn(sql, scope);
+    for (const { id } of removed) await sql.run("DELETE FROM agents WHERE id = ?", id);
+    const wake: string[] = [];
+    for (const agent of removed) {
+      const dropped = await envelopes(sql, agent, "pending");
+      wake.push(...await notify(sql, store, agent, dropped, "removed", null));
+      for (const table of ["messages", "tokens", "turns"]) {
+        await sql.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
+      }
+    }
+    return { removed, wake };
+  }, { halts: true });
+}
+
+const PRUNE_CHUNK = 5000;
+
+/** Forgets an agent's settled mail and turns from before a time. Returns how many messages went. */
+export async function pruneMail(store: Store, agent: AgentRecord, before: number): Promise<number> {
+  // In several transactions, so that a long history does not keep senders waiting.
+  for (let total = 0;;) {
+    const count = await store.write(async (sql) => {
+      const count = await sql.run(
+        `DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE agent_id = ?
+           AND state IN ('done', 'dead', 'withdrawn') AND settled_at <= ? LIMIT ${PRUNE_CHUNK})`,
+        agent.id,
+        before,
+      );
+      if (count < PRUNE_CHUNK) {
+        await sql.run("DELETE FROM turns WHERE agent_id = ? AND ended_at <= ?", agent.id, before);
+      }
+      return count;
+    });
+    total += count;
+    if (count < PRUNE_CHUNK) return total;
+  }
+}

@@ -1,0 +1,192 @@
+// The fleet's limits, and what is counted against them.
+import { refused } from "../../schemas/error.ts";
+import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
+import type { Usage } from "../../schemas/parts.ts";
+import { type AgentRecord, agentsWhere, belowClause, type Kind } from "./agents.ts";
+import type { Envelope } from "./messages.ts";
+import { first, scalar, type Sql, type Store } from "./store.ts";
+
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
+
+/** The limits in force, with Infinity for none. */
+export type Limits = Record<LimitName, number>;
+
+/** The limits in force, inside a transaction. */
+export async function limitsIn(sql: Sql): Promise<Limits> {
+  const set = await sql.all<{ name: string; value: number | null }>("SELECT * FROM limits");
+  const all = [...Object.entries(DEFAULT_LIMITS), ...set.map(({ name, value }) => [name, value])];
+  return Object.fromEntries(all.map(([name, value]) => [name, value ?? Infinity]));
+}
+
+async function spentToday(sql: Sql, now: number): Promise<{ usd: number; tokens: number }> {
+  const query = "SELECT sum(usd) AS usd, sum(tokens) AS tokens FROM spend WHERE ended_at > ?";
+  const row = await first<{ usd: number | null; tokens: number | null }>(sql, query, now - DAY);
+  return { usd: Number(row?.usd ?? 0), tokens: Number(row?.tokens ?? 0) };
+}
+
+/** The slots in use. A turn that waits on another agent holds none. */
+export function slotsInUse(sql: Sql, kind: Kind, now: number): Promise<number> {
+  return scalar(
+    sql,
+    `SELECT count(*) AS n FROM agents WHERE slot = 1 AND kind = ?
+     AND id NOT IN (SELECT agent_id FROM waits WHERE expires_at > ?)`,
+    kind,
+    now,
+  );
+}
+
+/** How many turns of this kind may run at once. */
+export function slotsFor(limits: Limits, kind: Kind): number {
+  return kind === "model" ? limits.running : limits.running_commands;
+}
+
+/** The limits in force, and how much is used of those that have one fleet-wide figure. */
+export function readLimits(store: Store): Promise<{ limits: Limits; used: Partial<Limits> }> {
+  return store.read(async (sql) => {
+    const { usd, tokens } = await spentToday(sql, store.now());
+    const used = {
+      running: await slotsInUse(sql, "model", store.now()),
+      running_commands: await slotsInUse(sql, "command", store.now()),
+      usd_per_day: usd,
+      tokens_per_day: tokens,
+    };
+    return { limits: await limitsIn(sql), used };
+  });
+}
+
+/** Sets limits, unless one of them is no longer as it was `seen`. Returns whether it did. */
+export function setLimits(store: Store, values: Partial<Limits>, seen: Limits): Promise<boolean> {
+  const entries = Object.entries(values) as [LimitName, number][];
+  return store.write(async (sql) => {
+    const current = await limitsIn(sql);
+    if (entries.some(([name]) => current[name] !== seen[name])) return false;
+    for (const [name, value] of entries) {
+      await sql.run(
+        "INSERT INTO limits VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        name,
+        value === Infinity ? null : value,
+      );
+    }
+    return true;
+  });
+}
+
+/** Refuses an agent's spawn that would take its top-level agent's team past a limit. */
+export async function checkSpawn(sql: Sql, caller: string, address: string): Promise<void> {
+  const limits = await limitsIn(sql);
+  const top = caller.split("/").slice(0, 2).join("/");
+  const [where, ...params] = belowClause(top);
+  const query = `SELECT count(*) AS n FROM agents WHERE ${where} AND kind <> 'mailbox'`;
+  const reached = {
+    agents: await scalar(sql, query, ...params) + 1,
+    depth: address.split("/").length - top.split("/").length,
+  };
+  for (const name of ["depth", "agents"] as const) {
+    if (reached[name] <= limits[name]) continue;
+    throw refused(
+      "limit_exceeded",
+      `Cannot spawn ${address}: the limit "${name}" is ${limits[name]} under ${top}. ` +
+        "Use the agents that exist, or ask a person to raise the limit.",
+      address,
+    );
+  }
+}
+
+/** Why a message must be held until a person lets it go, if it must. */
+export async function reasonToHold(
+  sql: Sql,
+  limits: Limits,
+  agent: AgentRecord,
+  message: Envelope,
+  now: number,
+): Promise<string | null> {
+  if (message.excused) return null;
+  if (message.hops > limits.hops) {
+    return `Mail has caused mail ${message.hops} times in a row, past the limit "hops" of ${limits.hops}.`;
+  }
+  const unlimited = limits.usd_per_day === Infinity && limits.tokens_per_day === Infinity;
+  if (agent.kind !== "model" || unlimited) return null;
+  const spent = await spentToday(sql, now);
+  for (const unit of ["usd", "tokens"] as const) {
+    const limit = limits[`${unit}_per_day`];
+    if (spent[unit] < limit) continue;
+    return `The fleet has spent ${+spent[unit].toFixed(4)} ${unit} in 24 hours, which reaches ` +
+      `the limit "${unit}_per_day" of ${limit}.`;
+  }
+  return null;
+}
+
+/** When a model agent that has used up its turns for the hour may take the next, or else null. */
+export async function nextTurnAllowed(
+  sql: Sql,
+  limits: Limits,
+  agent: AgentRecord,
+  now: number,
+): Promise<number | null> {
+  if (agent.kind !== "model" || limits.turns_per_hour === Infinity) return null;
+  const oldest = await scalar(
+    sql,
+    `SELECT started_at AS n FROM spend WHERE ended_at > ? AND agent_id = ?
+     ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
+    now - HOUR,
+    agent.id,
+    limits.turns_per_hour - 1,
+  );
+  return oldest + HOUR > now ? oldest + HOUR : null;
+}
+
+/** Counts a model's turn, and forgets those that no limit looks at any more. */
+export async function recordSpend(
+  sql: Sql,
+  agent: AgentRecord,
+  usage: Usage | undefined,
+  now: number,
+): Promise<void> {
+  await sql.run("DELETE FROM spend WHERE ended_at <= ?", now - DAY);
+  const tokens = usage ? usage.input_tokens + usage.output_tokens : 0;
+  const row = [agent.id, agent.turn!.startedAt, now, tokens, usage?.cost_usd ?? 0];
+  await sql.run("INSERT INTO spend VALUES (?, ?, ?, ?, ?)", ...row);
+}
+
+/** Null if a slot is free for this agent. Otherwise its ticket in the line, old or new. */
+export async function ticketForSlot(
+  sql: Sql,
+  limits: Limits,
+  agent: AgentRecord,
+  now: number,
+): Promise<number | null> {
+  const inLine = "FROM agents WHERE ticket IS NOT NULL AND kind = ?";
+  const ticket = agent.ticket ??
+    await scalar(sql, `SELECT max(ticket) AS n ${inLine}`, agent.kind) + 1;
+  const free = slotsFor(limits, agent.kind) - await slotsInUse(sql, agent.kind, now);
+  if (free <= 0) return ticket;
+  const ahead = await scalar(
+    sql,
+    `SELECT count(*) AS n ${inLine} AND ticket < ?`,
+    agent.kind,
+    ticket,
+  );
+  return ahead < free ? null : ticket;
+}
+
+/** The agents that hold a slot or stand in line for one. */
+export function slotClaimants(store: Store): Promise<AgentRecord[]> {
+  return store.read(async (sql) => [
+    ...await agentsWhere(sql, "slot = 1"),
+    ...await agentsWhere(sql, "ticket IS NOT NULL"),
+  ]);
+}
+
+/** Takes slot and ticket from agents whose owner was found dead, unless they have moved on since. */
+export function vacateSlots(store: Store, agents: AgentRecord[]): Promise<void> {
+  return store.write(async (sql) => {
+    for (const { id, turns } of agents) {
+      await sql.run(
+        "UPDATE agents SET slot = 0, ticket = NULL WHERE id = ? AND turns = ?",
+        id,
+        turns,
+      );
+    }
+  });
+}

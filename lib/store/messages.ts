@@ -1,0 +1,149 @@
+// Reading messages.
+import { badInput } from "../../schemas/error.ts";
+import type { Message } from "../../schemas/mail.ts";
+import type { TurnEnded } from "../../schemas/stream.ts";
+import { agentById, type AgentRecord, type Scope, selectInScope } from "./agents.ts";
+import { first, fromJson, type Sql, type Store } from "./store.ts";
+
+/** What decides a message's way, without its text. */
+export interface Envelope {
+  id: number;
+  agent_id: number;
+  state: Message["state"];
+  sender: string;
+  size: number;
+  hops: number;
+  notify: number;
+  about: number | null;
+  failures: number;
+  setbacks: number;
+  solo: number;
+  excused: number;
+  retry_at: number | null;
+  retry_why: "retry" | "rate_limit" | null;
+  turn: number | null;
+}
+
+const ENVELOPE = `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
+  excused, retry_at, retry_why, turn`;
+
+/** An agent's oldest messages in a state. */
+export function envelopes(
+  sql: Sql,
+  agent: { id: number },
+  state: Message["state"],
+  most: number = Number.MAX_SAFE_INTEGER,
+): Promise<Envelope[]> {
+  const query = `SELECT ${ENVELOPE} FROM messages WHERE agent_id = ? AND state = ?`;
+  return sql.all(`${query} ORDER BY id LIMIT ?`, agent.id, state, most);
+}
+
+/** The envelope of the message with an id as users give it; an error if there is none. */
+export async function knownEnvelope(sql: Sql, id: string): Promise<Envelope> {
+  const found = /^[1-9]\d{0,14}$/.test(id) &&
+    await first<Envelope>(sql, `SELECT ${ENVELOPE} FROM messages WHERE id = ?`, Number(id));
+  if (found) return found;
+  throw badInput(
+    "unknown_message",
+    `There is no message ${JSON.stringify(id)}; it may have been pruned, or removed with its ` +
+      'agent. See "rouse queue list --state all".',
+  );
+}
+
+/** How many of the first messages fit in `bytes`: at least one. */
+export function countThatFit(messages: { size: number }[], bytes: number): number {
+  const over = messages.findIndex(({ size }) => (bytes -= size) < 0);
+  return over < 0 ? messages.length : Math.max(over, 1);
+}
+
+/** Messages as items. `verified` is only what the sender claimed: the ledger has the last word. */
+export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
+  const items: Message[] = [];
+  for (let at = 0; at < ids.length; at += 100) {
+    const some = ids.slice(at, at + 100).map(({ id }) => id);
+    const rows = await sql.all<Record<string, never>>(
+      `SELECT messages.*, address FROM messages JOIN agents ON agents.id = agent_id
+       WHERE messages.id IN (${some.map(() => "?")}) ORDER BY messages.id`,
+      ...some,
+    );
+    items.push(...rows.map((row): Message => ({
+      type: "Message",
+      id: String(row.id),
+      from: row.sender!,
+      agent_instance_hierarchy: row.address!,
+      text: JSON.parse(row.text!),
+      sent_at: new Date(row.sent_at!).toISOString(),
+      attempt: row.attempt!,
+      verified: row.verified === 1,
+      locator: fromJson(row.locator!),
+      state: row.state!,
+      ...(row.replace_key !== null && { key: JSON.parse(row.replace_key!) }),
+      ...(row.about !== null && { about: String(row.about), outcome: row.outcome! }),
+      ...(row.reason !== null && { reason: JSON.parse(row.reason!) }),
+    })));
+  }
+  return items;
+}
+
+/** A message's envelope, with its recipient. */
+export function locateMessage(
+  store: Store,
+  id: string,
+): Promise<{ envelope: Envelope; agent: AgentRecord }> {
+  return store.read(async (sql) => {
+    const envelope = await knownEnvelope(sql, id);
+    return { envelope, agent: (await agentById(sql, envelope.agent_id))! };
+  });
+}
+
+/** A message, and once a turn has settled it, that turn's end. */
+export function openMessage(
+  store: Store,
+  id: string,
+): Promise<{ message: Message; ended: TurnEnded | null }> {
+  return store.read(async (sql) => {
+    const envelope = await knownEnvelope(sql, id);
+    const message = (await messageItems(sql, [envelope]))[0]!;
+    const query = "SELECT ended FROM turns WHERE agent_id = ? AND number = ?";
+    const row = message.state === "done"
+      ? await first<{ ended: string }>(sql, query, envelope.agent_id, envelope.turn)
+      : undefined;
+    return { message, ended: fromJson(row?.ended ?? null) };
+  });
+}
+
+/** How much mail is held in memory at once. */
+export const PAGE = { messages: 1000, bytes: 16 << 20 } as const;
+
+/** The mail of a scope in these states, oldest first, a page at a time. */
+export async function* listMessages(
+  store: Store,
+  scope: Scope,
+  states: Message["state"][],
+  settledSince?: number,
+): AsyncGenerator<Message[]> {
+  const found = await store.read(async (sql) => {
+    const all: { id: number; size: number }[][] = [];
+    for (
+      const agent of await selectInScope<{ id: number; address: string }>(sql, scope, "id, address")
+    ) {
+      all.push(
+        await sql.all(
+          `SELECT id, size FROM messages WHERE agent_id = ? AND state IN (${states.map(() => "?")})
+         AND coalesce(settled_at, 0) >= ?`,
+          agent.id,
+          ...states,
+          settledSince ?? 0,
+        ),
+      );
+    }
+    return all.flat().sort((a, b) => a.id - b.id);
+  });
+  for (let at = 0; at < found.length;) {
+    const page = found.slice(at, at + PAGE.messages);
+    page.length = countThatFit(page, PAGE.bytes);
+    at += page.length;
+    const items = await store.read((sql) => messageItems(sql, page));
+    yield items.filter((message) => states.includes(message.state));
+  }
+}

@@ -1,0 +1,74 @@
+// Mail that tells a sender what became of its message.
+import { ROOT } from "../../schemas/address.ts";
+import type { Message } from "../../schemas/mail.ts";
+import { type AgentRecord, agentsWhere, ensureMailbox } from "./agents.ts";
+import type { Envelope } from "./messages.ts";
+import { insertMessages } from "./sending.ts";
+import type { Sql, Store } from "./store.ts";
+
+type Outcome = NonNullable<Message["outcome"]>;
+
+// One answer to a whole batch is given at length only once to each sender.
+const ROOM = { first: 64_000, later: 1000 };
+
+function wording(outcome: Outcome, agent: string, id: number, detail: string | null): string {
+  switch (outcome) {
+    case "done":
+      return `${agent} finished message ${id}${detail ? `:\n${detail}` : "."}`;
+    case "dead":
+      return `Message ${id} to ${agent} is dead. ${detail}\n` +
+        `"rouse queue retry ${id}" queues it again.`;
+    case "removed":
+      return `Message ${id} was not handled: ${agent} was removed.`;
+    default:
+      return `${agent} is ${outcome}, and keeps message ${id}. ${detail}\n` +
+        `"rouse resume ${agent}" lets it go on.`;
+  }
+}
+
+/** Who hears of an outcome. A notice causes no other, except that the person hears of a dead one. */
+function audienceOf(message: Envelope, outcome: Outcome): string | null {
+  if (outcome === "held") return ROOT;
+  if (outcome === "done" || outcome === "removed") return message.notify ? message.sender : null;
+  return message.about === null ? message.sender : ROOT;
+}
+
+/** Reports an outcome of an agent's messages. Returns the addresses that need waking for it. */
+export async function notify(
+  sql: Sql,
+  store: Store,
+  agent: AgentRecord,
+  messages: Envelope[],
+  outcome: Outcome,
+  detail: string | null,
+): Promise<string[]> {
+  const told = new Set<string>();
+  const wake = new Set<string>();
+  for (const message of messages) {
+    const audience = audienceOf(message, outcome);
+    // A block is one event, however much mail it holds up.
+    if (!audience || (outcome === "blocked" && told.has(audience))) continue;
+    const [known] = await agentsWhere(sql, "address = ?", audience);
+    // Bad news for a sender that is gone, or that is itself the blocked one, goes to the person.
+    const reachable = outcome === "blocked" && known?.id === agent.id ? undefined : known;
+    if (!reachable && audience !== ROOT && (outcome === "done" || outcome === "removed")) continue;
+    const room = told.has(audience) ? ROOM.later : ROOM.first;
+    const shown = detail && detail.length > room
+      ? `${
+        detail.slice(0, room).toWellFormed()
+      }\n[Cut. "rouse queue open ${message.id}" has it all.]`
+      : detail;
+    await insertMessages(sql, [{
+      agentId: reachable?.id ?? await ensureMailbox(sql, store, ROOT),
+      sender: agent.address,
+      sentAt: store.now(),
+      text: wording(outcome, agent.address, message.id, shown),
+      hops: message.hops + 1,
+      about: message.id,
+      outcome,
+    }]);
+    told.add(audience);
+    if (reachable?.definition) wake.add(audience);
+  }
+  return [...wake];
+}

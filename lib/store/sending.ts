@@ -1,0 +1,172 @@
+// Putting mail in the queue.
+import { ROOT } from "../../schemas/address.ts";
+import { badInput, RouseError } from "../../schemas/error.ts";
+import type { Message } from "../../schemas/mail.ts";
+import { byteLength } from "../../schemas/sizes.ts";
+import { agentInTurn, ensureMailbox, knownAgent } from "./agents.ts";
+import { first, type Param, scalar, type Sql, type Store, toJson } from "./store.ts";
+
+/** What all messages of one send share. */
+export interface Sender {
+  address: string;
+  /** The sender's `ROUSE_TURN`. */
+  turn: string | null;
+  locator: string | null;
+  verified: boolean;
+  sentAt: number;
+}
+
+/** One message to queue. */
+export interface Letter {
+  to: string;
+  text: string;
+  notify: boolean;
+  key?: string;
+  /** Makes a repeat harmless. The digest stands for the text, which a prune may take away. */
+  once?: { token: string; digest: string };
+  /** Says where it came from, in an error. */
+  line?: number;
+}
+
+/** A queued message. `repeat` is true if its token had been used, and nothing was added. */
+export interface Receipt {
+  id: number;
+  to: string;
+  repeat: boolean;
+}
+
+/** A message's row, as it is first written. */
+export interface NewMessage {
+  agentId: number;
+  sender: string;
+  sentAt: number;
+  text: string;
+  hops: number;
+  notify?: boolean;
+  verified?: boolean;
+  locator?: string | null;
+  key?: string;
+  about?: number;
+  outcome?: Message["outcome"];
+}
+
+const ROWS_A_STATEMENT = 100;
+
+/** Adds messages, and returns their ids in order. */
+export async function insertMessages(sql: Sql, messages: NewMessage[]): Promise<number[]> {
+  const ids: number[] = [];
+  for (let at = 0; at < messages.length; at += ROWS_A_STATEMENT) {
+    const some = messages.slice(at, at + ROWS_A_STATEMENT);
+    const params: Param[] = [];
+    for (const m of some) {
+      params.push(m.agentId, m.sender, m.sentAt, byteLength(m.text), m.hops, m.notify ? 1 : 0);
+      params.push(m.verified ? 1 : 0, toJson(m.locator), toJson(m.key), m.about ?? null);
+      params.push(m.outcome ?? null, JSON.stringify(m.text));
+    }
+    const rows = await sql.all<{ id: number }>(
+      `INSERT INTO messages (agent_id, sender, sent_at, size, hops, notify, verified, locator,
+         replace_key, about, outcome, text)
+       VALUES ${"(?,?,?,?,?,?,?,?,?,?,?,?),".repeat(some.length).slice(0, -1)} RETURNING id`,
+      ...params,
+    );
+    ids.push(...rows.map((row) => row.id).sort((a, b) => a - b));
+  }
+  return ids;
+}
+
+/** Queues letters in order, all or none. */
+export function send(store: Store, sender: Sender, letters: Letter[]): Promise<Receipt[]> {
+  const appendOnly = letters.every((letter) => letter.key === undefined && !letter.once);
+  return store.write(async (sql) => {
+    await ensureMailbox(sql, store, sender.address);
+    const hops = await hopsFrom(sql, sender.turn);
+    const recipients = await recipientsOf(sql, store, letters);
+    const rows: NewMessage[] = [];
+    for (const { to, text, notify, key } of letters) {
+      const { address, sentAt, verified, locator } = sender;
+      const agentId = recipients.get(to)!;
+      rows.push({ agentId, sender: address, sentAt, text, hops, notify, verified, locator, key });
+    }
+    if (appendOnly) {
+      const ids = await insertMessages(sql, rows);
+      return ids.map((id, i) => ({ id, to: letters[i]!.to, repeat: false }));
+    }
+    const receipts: Receipt[] = [];
+    for (const [i, letter] of letters.entries()) {
+      receipts.push(await sendOne(sql, letter, rows[i]!));
+    }
+    return receipts;
+  }, { appendOnly });
+}
+
+async function recipientsOf(
+  sql: Sql,
+  store: Store,
+  letters: Letter[],
+): Promise<Map<string, number>> {
+  const ids = new Map<string, number>();
+  for (const letter of letters) {
+    if (ids.has(letter.to)) continue;
+    if (letter.to === ROOT) await ensureMailbox(sql, store, ROOT);
+    ids.set(
+      letter.to,
+      (await knownAgent(sql, letter.to).catch((error) => blame(letter, error))).id,
+    );
+  }
+  return ids;
+}
+
+/** Throws if a letter's recipient is unknown. */
+export async function checkRecipients(store: Store, letters: Letter[]): Promise<void> {
+  await store.write((sql) => recipientsOf(sql, store, letters));
+}
+
+/** Mail sent from a turn is one hop further along than the mail that caused the turn. */
+async function hopsFrom(sql: Sql, turn: string | null): Promise<number> {
+  const agent = await agentInTurn(sql, turn);
+  if (!agent) return 0;
+  const query = "SELECT max(hops) AS n FROM messages WHERE agent_id = ? AND state = 'in_turn'";
+  return await scalar(sql, query, agent.id) + 1;
+}
+
+function blame({ line }: Letter, error: unknown): never {
+  if (line === undefined || !(error instanceof RouseError)) throw error;
+  throw badInput(
+    error.code,
+    `Batch line ${line}: ${error.message} Nothing was queued.`,
+    error.agent,
+  );
+}
+
+async function sendOne(sql: Sql, letter: Letter, row: NewMessage): Promise<Receipt> {
+  const { to, once, key } = letter;
+  const tokenKey = [row.agentId, row.sender, toJson(once?.token)];
+  const earlier = once && await first<{ digest: string; message_id: number }>(
+    sql,
+    "SELECT digest, message_id FROM tokens WHERE agent_id = ? AND sender = ? AND token = ?",
+    ...tokenKey,
+  );
+  if (earlier) {
+    if (earlier.digest === once.digest) return { id: earlier.message_id, to, repeat: true };
+    const problem = `The id ${JSON.stringify(once.token)} was used for message ` +
+      `${earlier.message_id} to ${to}, with different text. Use a new id for new text.`;
+    blame(letter, badInput("id_conflict", problem, to));
+  }
+  const id = (await insertMessages(sql, [row]))[0]!;
+  if (once) {
+    await sql.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", ...tokenKey, once.digest, id);
+  }
+  if (key !== undefined) {
+    await sql.run(
+      `UPDATE messages SET state = 'withdrawn', settled_at = ?, reason = ?
+       WHERE agent_id = ? AND sender = ? AND replace_key = ? AND state = 'pending' AND id <> ?`,
+      row.sentAt,
+      toJson(`Replaced by message ${id}.`),
+      row.agentId,
+      row.sender,
+      toJson(key),
+      id,
+    );
+  }
+  return { id, to, repeat: false };
+}

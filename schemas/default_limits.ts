@@ -1,0 +1,14 @@
+/** The fleet's limits where nobody has set them. Null is no limit. */
+export const DEFAULT_LIMITS = {
+  running: 8,
+  running_commands: 256,
+  agents: 32,
+  depth: 4,
+  hops: 100,
+  turns_per_hour: 120,
+  usd_per_day: null,
+  tokens_per_day: null,
+} as const;
+
+/** The name of a limit. */
+export type LimitName = keyof typeof DEFAULT_LIMITS;
