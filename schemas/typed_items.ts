@@ -7,3 +7,6 @@ export * from "./limit.ts";
 export * from "./mail.ts";
 export * from "./pruned.ts";
 export * from "./stream.ts";
+export * from "./doctor.ts";
+export * from "./install.ts";
+export * from "./worktree.ts";

@@ -18,9 +18,23 @@ export const COMMANDS = {
   "agents/queue/open": () => import("./agents/queue/open.ts"),
   "agents/queue/delete": () => import("./agents/queue/delete.ts"),
   "agents/queue/retry": () => import("./agents/queue/retry.ts"),
+  "agents/attach": () => import("./agents/attach.ts"),
+  "whoami": () => import("./whoami.ts"),
+  "claims/acquire": () => import("./claims/acquire.ts"),
+  "claims/release": () => import("./claims/release.ts"),
+  "claims/list": () => import("./claims/list.ts"),
+  "verify-ledger": () => import("./verify_ledger.ts"),
   "limits": () => import("./limits/show.ts"),
   "limits/set": () => import("./limits/set.ts"),
+  "doctor": () => import("./doctor.ts"),
   "prune": () => import("./prune.ts"),
+  "store/copy": () => import("./store/copy.ts"),
+  "install": () => import("./install.ts"),
+  "hook": () => import("./hook.ts"),
+  // These are front ends to the other commands, so they live above them.
+  "top": () => import("../cli/top/command.ts"),
+  "mcp": () => import("../mcp/command.ts"),
+  "completions": () => import("../cli/completions.ts"),
 };
 
 /** The path of a command, as in a request's `path_type`. */

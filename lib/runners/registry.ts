@@ -2,12 +2,13 @@ import type { RunnerName } from "../../schemas/definition.ts";
 import type { Runner } from "./runner.ts";
 
 /** Each runner's code loads only when an agent of its kind needs it. */
-const RUNNERS: Partial<Record<RunnerName, () => Promise<{ runner: Runner }>>> = {
+const RUNNERS: Record<RunnerName, () => Promise<{ runner: Runner }>> = {
   command: () => import("./command.ts"),
   claude: () => import("./claude.ts"),
   codex: () => import("./codex.ts"),
   gemini: () => import("./gemini.ts"),
   acp: () => import("./acp.ts"),
+  tmux: () => import("./tmux.ts"),
 };
 
 /** The CLI that a runner starts when it is given no program. */
@@ -20,5 +21,5 @@ export const VENDOR_CLIS: Partial<Record<RunnerName, string>> = {
 
 /** Loads a runner. */
 export async function loadRunner(name: RunnerName): Promise<Runner> {
-  return (await RUNNERS[name]!()).runner;
+  return (await RUNNERS[name]()).runner;
 }
