@@ -1,5 +1,6 @@
 import { flag } from "../../../schemas/fields.ts";
 import type { Context } from "../../delivery/context.ts";
+import { isHere } from "../../delivery/hosts.ts";
 import { lockPath, logDirectory, runnerDirectory } from "../../delivery/paths.ts";
 import { dismiss, stopAgents } from "../../delivery/stopping.ts";
 import { wakeQuietly } from "../../delivery/wake.ts";
@@ -25,6 +26,7 @@ async function clearAway(context: Context, agent: AgentRecord): Promise<void> {
 
 export default command({
   summary: "Remove an agent with its mail and logs.",
+  details: "Its worktree goes too, unless that holds uncommitted work. The branch stays.",
   example: "rouse remove tester --force",
   fields: { ...TARGET, force: flag("Stop it first, and drop mail that is not settled.") },
   positional: ["agent"],
@@ -32,15 +34,16 @@ export default command({
   async *run(request, context) {
     const scope = await steeredScope(context, request, "remove");
     if (request.force) yield await stopAgents(context, scope);
-    const { removed, wake } = await removeAgents(
-      await context.store(),
-      scope,
-      request.force === true,
-    );
+    const store = await context.store();
+    const { removed, wake } = await removeAgents(store, scope, request.force === true);
     yield await wakeQuietly(context, wake);
     for (const agent of removed) {
       await clearAway(context, agent);
       yield { type: "AgentRemoved", agent_instance_hierarchy: agent.address };
+      const worktree = isHere(store, agent) && agent.definition?.worktree;
+      if (!worktree) continue;
+      const { retireWorktree } = await import("../worktrees/retire.ts");
+      yield await retireWorktree(context, agent.address, worktree);
     }
   },
 });

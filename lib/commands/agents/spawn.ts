@@ -1,13 +1,56 @@
 import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../../schemas/address.ts";
+import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
-import { flag, required } from "../../../schemas/fields.ts";
+import { flag, option, required, word } from "../../../schemas/fields.ts";
+import type { Context } from "../../delivery/context.ts";
 import { describeAgents } from "../../delivery/status.ts";
 import { createAgent } from "../../store/lifecycle.ts";
-import { command } from "../command.ts";
+import { checkSpawn } from "../../store/limits.ts";
+import { command, type Parsed } from "../command.ts";
 import { continuationOf, define, DEFINITION } from "../defining.ts";
 import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
-import { readLetter, textFields } from "../sending.ts";
+import { otherRepository } from "../other_repository.ts";
+import { callersPath, readLetter, textFields } from "../sending.ts";
+
+const CREATION = {
+  ...DEFINITION,
+  worktree: option(word(), "BRANCH", "Give it a git worktree of its own, on this branch."),
+  setup: option(word(), "COMMAND", "Run this with sh in the new worktree first."),
+};
+
+/** Creates the agent, with its worktree or not at all. Returns null if the address is taken. */
+async function create(
+  context: Context,
+  request: Parsed<typeof CREATION>,
+  address: string,
+): Promise<Definition | null> {
+  const { worktree: branch, setup } = request;
+  const isTaken = async (): Promise<boolean> =>
+    context.hasStore() && (await describeAgents(context, { exactly: [address] })).length > 0;
+  if (await isTaken()) return null;
+  const continuation = continuationOf(request) ?? null;
+  const definition = await define(context, request);
+  const store = await context.store();
+  const by = { address: context.caller.address, isAgent: context.caller.session !== null };
+
+  await using held = new AsyncDisposableStack();
+  await using undo = new AsyncDisposableStack();
+  if (branch) {
+    const { addWorktree, lockAddress } = await import("../worktrees/add.ts");
+    held.use(await lockAddress(context, address));
+    if (await isTaken()) return null;
+    // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
+    if (by.isAgent) await store.read((sql) => checkSpawn(sql, by.address, address));
+    const origin = definition.cwd;
+    Object.assign(definition, await addWorktree(context, { origin, branch, setup }, undo));
+    context.ending.throwIfAborted();
+  }
+  const agent = { uid: crypto.randomUUID(), address, definition, continuation };
+  if (!await createAgent(store, by, agent)) return null;
+  undo.move();
+  return definition;
+}
 
 export default command({
   summary: "Create an agent below the caller. With text, go on as message does.",
@@ -17,7 +60,7 @@ export default command({
   fields: {
     name: required(z.string(), "NAME", "Its address."),
     ensure: flag("If it exists, leave it as it is and go on."),
-    ...DEFINITION,
+    ...CREATION,
     ...MESSAGE,
   },
   positional: ["name", "text"],
@@ -31,27 +74,28 @@ export default command({
         `Cannot spawn ${address}: it is not below the caller ${caller.address}. Choose a name that is.`;
       throw refused("not_permitted", message, address);
     }
+    if (request.setup && !request.worktree) {
+      throw badInput("bad_request", "--setup prepares a new worktree. Give --worktree BRANCH too.");
+    }
     const sends = textFields(request).length > 0 ||
       Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
     const letter = sends ? await readLetter(context, request, address) : null;
 
-    const scope = { exactly: [address] };
-    let created = false;
-    if (!context.hasStore() || (await describeAgents(context, scope)).length === 0) {
-      const continuation = continuationOf(request) ?? null;
-      const definition = await define(context, request);
-      const by = { address: caller.address, isAgent: caller.session !== null };
-      const agent = { uid: crypto.randomUUID(), address, definition, continuation };
-      created = await createAgent(await context.store(), by, agent);
-      const { runner, cwd } = definition;
-      if (created) yield { type: "AgentCreated", agent_instance_hierarchy: address, runner, cwd };
+    const created = await create(context, request, address);
+    if (created) {
+      const { runner, cwd } = created;
+      yield { type: "AgentCreated", agent_instance_hierarchy: address, runner, cwd };
     }
     if (!created && !request.ensure) {
       const message =
         `${address} exists already. Use --ensure to keep it, or "rouse update" to change it.`;
       throw badInput("agent_exists", message, address);
     }
-    if (!created) yield await describeAgents(context, scope);
+    if (!created) {
+      yield await describeAgents(context, { exactly: [address] });
+      const meant = request.cwd ? callersPath(context, request.cwd) : undefined;
+      yield await otherRepository(context, request.name, meant);
+    }
     if (letter) yield* sendAndWake(context, request, letter);
   },
 });
