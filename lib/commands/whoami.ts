@@ -1,13 +1,12 @@
-import { RouseError } from "../../schemas/error.ts";
+import { describeCaller } from "../identity/identity.ts";
 import { command } from "./command.ts";
 
-// PLACEHOLDER
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
+  summary: "Show who is asking: your address, your id and the agent session around you.",
+  example: "rouse whoami --jq .agent_instance_hierarchy --raw",
   fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  items: ["Identity"],
+  async *run(_request, { env, caller }) {
+    yield await describeCaller(env, caller);
   },
 });

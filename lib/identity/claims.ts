@@ -11,10 +11,14 @@ import { readStateFile, replaceStateFile, withStateLock } from "./state_file.ts"
 const FILE = "claims.ndjson";
 const LOCK = "claims.lock";
 
-/** Whoever holds a claim. */
-export interface Holder {
+/** What tells one holder from another. */
+export interface HolderName {
   address: string;
   id: string;
+}
+
+/** Whoever holds a claim. */
+export interface Holder extends HolderName {
   /** The rouse agent that it is, or is a sub-agent of. Its claims last as long as that does. */
   agent: string | null;
   /** What the claims of any other holder last as long as. */
@@ -33,7 +37,7 @@ export interface StoredClaim extends PathPattern {
 }
 
 /** All that runs outside a known agent session is `cli`, so there the id tells holders apart. */
-export function isHeldBy({ holder }: StoredClaim, { address, id }: Holder): boolean {
+function isHeldBy({ holder }: StoredClaim, { address, id }: HolderName): boolean {
   return holder.address === address && (address !== ROOT || holder.id === id);
 }
 
@@ -118,7 +122,7 @@ function remove(
   });
 }
 
-function nothingToRelease(pattern: PathPattern, claims: StoredClaim[], holder?: Holder): never {
+function nothingToRelease(pattern: PathPattern, claims: StoredClaim[], holder?: HolderName): never {
   const near = claims.filter((claim) => overlaps(claim, pattern));
   const wider = holder && near.find((claim) => isHeldBy(claim, holder));
   const failure = `Cannot release ${pattern.path}`;
@@ -134,14 +138,14 @@ function nothingToRelease(pattern: PathPattern, claims: StoredClaim[], holder?: 
     "unknown_claim",
     wider
       ? `${failure}: it is only a part of your claim on ${wider.path}. Release that as a whole.`
-      : `${failure}: nobody has claimed it. \`rouse claims list\` shows what is claimed.`,
+      : `${failure}: nobody has claimed it. "rouse claims list" shows what is claimed.`,
   );
 }
 
 /** Releases the claims of `holder` that lie within `patterns`; with no pattern, all that it has. */
 export function releaseClaims(
   home: string,
-  holder: Holder,
+  holder: HolderName,
   patterns: PathPattern[],
 ): Promise<StoredClaim[]> {
   return remove(home, (claims) => {

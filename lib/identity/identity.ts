@@ -1,7 +1,7 @@
 import type { Identity } from "../../schemas/identity.ts";
 import { type Env, variable } from "../process/environment.ts";
 import { fingerprint, gatherEvidence } from "./ancestor.ts";
-import { resolveCaller } from "./caller.ts";
+import { type Caller, resolveCaller } from "./caller.ts";
 
 /**
  * All that is known of the caller with this environment and this value of `--as`: the item that
@@ -16,7 +16,14 @@ import { resolveCaller } from "./caller.ts";
  * ```
  */
 export async function identify(env: Env, as?: string): Promise<Identity> {
-  const { address, session, locator } = await resolveCaller(env, as);
+  return await describeCaller(env, await resolveCaller(env, as));
+}
+
+/** As {@linkcode identify}, for a caller that is already resolved. */
+export async function describeCaller(
+  env: Env,
+  { address, session, locator }: Caller,
+): Promise<Identity> {
   const sessionId = variable(env, "ROUSE_AGENT") ?? variable(env, "CLAUDE_SESSION_ID") ??
     session?.session_id;
   const ambientId = sessionId ?? await fingerprint();

@@ -93,11 +93,11 @@ function onlyAdditions(problems: LedgerProblem[]): boolean {
 /** The error for a ledger with these problems, of which there is at least one. */
 export function ledgerDamaged(home: string, problems: LedgerProblem[]): RouseError {
   const more = problems.length > 1 ? ` (${problems.length} problems in all.)` : "";
-  const accept = onlyAdditions(problems) ? "--accept-tail` to keep what was added, or `" : "";
+  const accept = onlyAdditions(problems) ? '--accept-tail" to keep what was added, or "' : "";
   return new RouseError(
     "ledger_damaged",
     `The ledger ${join(home, LOG)} is damaged. ${problems[0]?.message}${more} It takes no new ` +
-      `record until a person has read it and run \`rouse verify-ledger ${accept}--reset-head\` to ` +
+      `record until a person has read it and run "rouse verify-ledger ${accept}--reset-head" to ` +
       `drop what is damaged. Ordinary mail still works.`,
   );
 }

@@ -1,13 +1,26 @@
-import { RouseError } from "../../../schemas/error.ts";
+import * as z from "zod/mini";
+import { required, word } from "../../../schemas/fields.ts";
+import { acquireClaims } from "../../identity/claims.ts";
 import { command } from "../command.ts";
+import { claimantOf, claimItems, patternsOf } from "./claiming.ts";
 
-// PLACEHOLDER
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  summary: "Claim paths before you change them, so that other agents keep out.",
+  details: "Claims all of the paths or none: one that overlaps another's claim fails with " +
+    "claim_conflict. A claim is advisory, and lasts until it is released or its holder is gone.",
+  example: "rouse claims acquire src/parser 'docs/**/*.md'",
+  fields: {
+    paths: required(
+      z.array(word()).check(z.minLength(1, "must name a path")),
+      "PATH",
+      "A file, a directory or a glob. It need not exist.",
+    ),
+  },
+  positional: ["paths"],
+  items: ["Claim"],
+  async *run({ paths }, context) {
+    const patterns = patternsOf(context, paths);
+    const claimant = await claimantOf(context);
+    yield claimItems("Claim", await acquireClaims(context.home(), claimant, patterns));
   },
 });

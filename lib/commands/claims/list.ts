@@ -1,13 +1,23 @@
-import { RouseError } from "../../../schemas/error.ts";
+import * as z from "zod/mini";
+import { option, word } from "../../../schemas/fields.ts";
+import { listClaims } from "../../identity/claims.ts";
+import { overlaps } from "../../identity/path_pattern.ts";
 import { command } from "../command.ts";
+import { claimItems, patternsOf } from "./claiming.ts";
 
-// PLACEHOLDER
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  summary: "Show the claims in force on this host.",
+  example: "rouse claims list src",
+  fields: {
+    paths: option(z.array(word()), "PATH", "Show those that overlap this path. All by default."),
+  },
+  positional: ["paths"],
+  items: ["Claim"],
+  async *run({ paths }, context) {
+    const patterns = patternsOf(context, paths);
+    const claims = listClaims(context.home()).filter((claim) =>
+      patterns.length === 0 || patterns.some((pattern) => overlaps(claim, pattern))
+    );
+    yield claimItems("Claim", claims);
   },
 });

@@ -1,13 +1,33 @@
-import { RouseError } from "../../../schemas/error.ts";
+import * as z from "zod/mini";
+import { badInput } from "../../../schemas/error.ts";
+import { flag, option, word } from "../../../schemas/fields.ts";
+import { breakClaims, releaseClaims } from "../../identity/claims.ts";
+import { describeCaller } from "../../identity/identity.ts";
+import { requirePerson } from "../../identity/session.ts";
 import { command } from "../command.ts";
+import { claimItems, patternsOf } from "./claiming.ts";
 
-// PLACEHOLDER
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  summary: "Release your claims.",
+  example: "rouse claims release src/parser",
+  fields: {
+    paths: option(z.array(word()), "PATH", "Release those within this path. All by default."),
+    force: flag("Break anyone's claims that overlap the paths. Only a person may."),
+  },
+  positional: ["paths"],
+  items: ["ClaimReleased"],
+  async *run({ paths, force }, context) {
+    const { env, caller } = context;
+    const patterns = patternsOf(context, paths);
+    if (force) {
+      requirePerson(caller.session, "break a claim");
+      if (patterns.length === 0) {
+        throw badInput("bad_request", "--force needs a PATH. To break every claim, give /.");
+      }
+      yield claimItems("ClaimReleased", await breakClaims(context.home(), patterns));
+    } else {
+      const holder = { address: caller.address, id: (await describeCaller(env, caller)).id };
+      yield claimItems("ClaimReleased", await releaseClaims(context.home(), holder, patterns));
+    }
   },
 });
