@@ -1,5 +1,6 @@
 // The life of a conversation over many processes, the same for every model runner.
 import { RouseError } from "../../schemas/error.ts";
+import { outwaitAttached } from "./attached.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
 import type { Outcome, Runner, Seat, Turn } from "./runner.ts";
@@ -12,6 +13,7 @@ export function modelRunner(speak: Speak, open?: (seat: Seat, id: string) => str
   return {
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
+    prepare: open && outwaitAttached,
     run: (turn) => converse(turn, speak),
     attach: open && ((seat) => Promise.resolve({ command: open(seat, conversationOf(seat)) })),
   };

@@ -1,0 +1,32 @@
+// `attach` holds the agent's lock, but if it is killed, the CLI that it opened may live on. A turn
+// beside that CLI would fork the conversation, so its process is recorded and outwaited.
+import { join } from "@std/path";
+import { attempt, writeAtomically } from "../process/files.ts";
+import { isRunning, type ProcessId, readProcess } from "../process/table.ts";
+import { sleep } from "../process/time.ts";
+import type { Seat } from "./runner.ts";
+
+const POLL_MS = 200;
+
+const recordOf = (seat: Seat): string => join(seat.directory, "attached.json");
+
+/** Notes that this process has the conversation open, until disposed. */
+export function recordAttached(seat: Seat, pid: number): Disposable {
+  writeAtomically(recordOf(seat), JSON.stringify(readProcess(pid)));
+  return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(recordOf(seat))) };
+}
+
+/** Returns once no CLI from an earlier `attach` has the conversation open, or on abort. */
+export async function outwaitAttached(seat: Seat): Promise<void> {
+  const cli = attempt((): ProcessId | null => JSON.parse(Deno.readTextFileSync(recordOf(seat))));
+  if (!cli) return;
+  while (isRunning(cli)) {
+    if (seat.signal.aborted) return;
+    await seat.waitingForPerson(
+      `Process ${cli.pid} still has the conversation open. Leave or end it.`,
+    );
+    await sleep(POLL_MS, seat.signal);
+  }
+  attempt(() => Deno.removeSync(recordOf(seat)));
+  await seat.waitingForPerson(null);
+}
