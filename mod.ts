@@ -49,14 +49,9 @@ async function* items(
   request: unknown,
   { env, cwd, signal, program }: Options,
 ): AsyncGenerator<unknown> {
-  const own = ownSurroundings("mod", import.meta.url, env ?? Deno.env.toObject());
-  const surroundings = {
-    ...own,
-    signal,
-    ...(cwd && { cwd: () => cwd }),
-    ...(program && { self: () => program }),
-  };
   try {
+    const own = ownSurroundings("mod", import.meta.url, env ?? Deno.env.toObject(), cwd);
+    const surroundings = { ...own, signal, ...(program && { self: () => program }) };
     for await (const output of runRequest(request, surroundings)) yield* itemsOf(output);
   } catch (error) {
     signal?.throwIfAborted();

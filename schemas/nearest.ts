@@ -25,6 +25,7 @@ export function nearest(word: string, candidates: string[], most = 2): string[] 
 
 /** A sentence that offers the nearest candidate, with a space before it; or nothing. */
 export function didYouMean(word: string, candidates: string[]): string {
-  const [best] = nearest(word, candidates);
+  // Two edits turn any short word into any other.
+  const [best] = nearest(word, candidates, Math.min(word.replace(/^-+/, "").length >> 1, 2));
   return best ? ` Did you mean "${best}"?` : "";
 }

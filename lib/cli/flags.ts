@@ -59,6 +59,7 @@ export function commonFlags(): Parameter[] {
     ownFlag("raw", "Print strings without quotes."),
     ownFlag("request", "The whole request, in place of arguments.", "JSON"),
     ownFlag("help", "Explain the command."),
+    ownFlag("version", "Print the version."),
   ];
 }
 

@@ -63,10 +63,7 @@ export async function groupHelp(group: string): Promise<string> {
     "rouse: a crash-proof mailbox for coding agents, with no daemon.",
     'Usage: rouse COMMAND [ARGUMENTS] [FLAGS]\nThe word "agents" may be left out. Output is NDJSON.',
     ...table("Commands:", rows),
-    ...table("Common flags:", [...commonFlags().map(describeFlag), [
-      "--version",
-      "Print the version.",
-    ]]),
+    ...table("Common flags:", commonFlags().map(describeFlag)),
     'Example:\n  rouse spawn echo -- cat\n  rouse enqueue echo "Hello"\n  rouse deliver --stream\n',
   ].join("\n\n");
 }

@@ -1,18 +1,29 @@
 import manifest from "../../deno.json" with { type: "json" };
-import { errorItem, EXIT, RouseError } from "../../schemas/error.ts";
+import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
 import { type Output, Plain } from "../../schemas/output.ts";
 import { type Command, requestSchema } from "../commands/command.ts";
 import { runRequest } from "../commands/run.ts";
 import { loadCommand } from "../commands/table.ts";
+import { attempt } from "../process/files.ts";
 import { type Invocation, parseInvocation } from "./parse.ts";
 import { Printer } from "./printer.ts";
+import { progress } from "./progress.ts";
 import { route } from "./route.ts";
 import { cliSurroundings } from "./surroundings.ts";
+
+/** The runtime turns bytes that are not UTF-8 into U+FFFD, which would change a text in silence. */
+function checkEncoding(args: string[]): void {
+  if (!args.some((arg) => arg.includes("\ufffd"))) return;
+  const bytes = attempt(() => Deno.readFileSync("/proc/self/cmdline"));
+  if (attempt(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes)) !== undefined) return;
+  throw badInput("bad_encoding", "An argument is not valid UTF-8. Convert it, as with iconv.");
+}
 
 async function* describe(
   { show, request }: Invocation,
   named: { path: string; command: Command } | string,
 ): AsyncGenerator<Output> {
+  if (show === "version") return yield new Plain(`rouse ${manifest.version}\n`);
   if (typeof named === "string") {
     return yield new Plain(await (await import("./help.ts")).groupHelp(named));
   }
@@ -27,19 +38,20 @@ async function* describe(
   const { jq } = request as { jq?: string };
   yield* jq === undefined
     ? [schema]
-    : (await (await import("../commands/jq.ts")).compileJq(jq))(schema);
+    : (await (await import("../commands/jq.ts")).compileJq(jq, Deno.env.toObject()))(schema);
 }
 
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {
-  if (args[0] === "--version" || args[0] === "-V") {
-    return yield new Plain(`rouse ${manifest.version}\n`);
-  }
+  checkEncoding(args);
   const found = route(args[0] === "help" ? [...args.slice(1), "--help"] : args);
   const named = found.path && { path: found.path, command: await loadCommand(found.path) };
   const invocation = parseInvocation(found.args, named ?? undefined);
   printer.raw = invocation.raw;
-  if (invocation.show) yield* describe(invocation, found.path === null ? found.group : named!);
-  else yield* runRequest(invocation.request, cliSurroundings(url, printer), invocation.name);
+  if (invocation.show) {
+    return yield* describe(invocation, found.path === null ? found.group : named!);
+  }
+  progress.expect(invocation.request);
+  yield* runRequest(invocation.request, cliSurroundings(url, printer), invocation.name);
 }
 
 /** Runs a command line, and returns its exit status. `url` is that of the entry point. */

@@ -11,13 +11,14 @@ export interface Invocation {
   request: unknown;
   raw: boolean;
   /** Something to print in place of running the request. */
-  show?: "help" | "request-schema" | "response-schema";
+  show?: "help" | "version" | "request-schema" | "response-schema";
   /** How an error refers to a field. */
   name?: (field: string) => string;
 }
 
 // Anything else, such as "- item" or "-5", is text.
 const FLAG = /^(?:--([A-Za-z][\w-]*)(?:=(.*))?|-([A-Za-z]+))$/s;
+const LETTERS = new Map([["h", "help"], ["V", "version"]]);
 
 function usage(problem: string): RouseError {
   return badInput("bad_usage", problem);
@@ -41,13 +42,13 @@ function separate(
       words.push(arg);
       continue;
     }
-    const typed = long ?? (short === "h" ? "help" : `-${short}`);
+    const typed = long ?? LETTERS.get(short!) ?? `-${short}`;
     const flag = flags.find(({ name, kind }) =>
       name === typed || (kind === "switch" && `no-${name}` === typed)
     );
     if (!flag) {
       const shown = arg.split("=")[0]!;
-      const hint = didYouMean(shown, flags.map(({ name }) => `--${name}`)) ||
+      const hint = didYouMean(shown, flags.map(({ name }) => `--${name}`)) +
         (flags.some(({ name }) => name === "simple")
           ? " For text that looks like a flag, use --simple TEXT."
           : "");
@@ -96,9 +97,11 @@ export function parseInvocation(
   const signature = named ? signatureOf(named.command) : { positional: [], flags: [] };
   const flags = [...signature.flags, ...commonFlags()];
   const { spelled, words, rest } = separate(args, flags);
-  const { raw, help, request: whole, ...fields } = readFlags(spelled, flags);
+  const { raw, help, version, request: whole, ...fields } = readFlags(spelled, flags);
   const show = help
     ? "help"
+    : version
+    ? "version"
     : (["request-schema", "response-schema"] as const).find((it) => it === words[0]);
   if (show) return { request: fields, raw: raw === true, show };
 

@@ -2,6 +2,7 @@
 import { EXIT, isErrorItem } from "../../schemas/error.ts";
 import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
 import { after, onAbort, sleep } from "../process/time.ts";
+import { progress } from "./progress.ts";
 
 // How long a command that was told to end waits for a reader that does not read.
 const LAST_WRITE_MS = 1000;
@@ -19,8 +20,12 @@ export function harmless(text: string): string {
 
 /** Writes a line to standard error. */
 export function note(text: string): void {
+  const erased = progress.pause();
+  progress.restart();
   // Not waited for: a full pipe there must not hold up a turn.
-  notes = notes.then(() => writeAll(Deno.stderr, encoder.encode(`rouse: ${harmless(text)}\n`)))
+  notes = Promise.all([notes, erased]).then(() =>
+    writeAll(Deno.stderr, encoder.encode(`rouse: ${harmless(text)}\n`))
+  )
     .catch(() => {});
 }
 
@@ -66,6 +71,8 @@ export class Printer {
   /** Resolves when the output is written, or will never be. */
   async print(output: Output): Promise<void> {
     const text = output instanceof Plain ? output.text : this.#lines(output);
+    if (!text) return;
+    await this.#patiently(progress.pause());
     for (let at = 0; at < text.length && !this.#broken;) {
       const end = at + PIECE + (text.codePointAt(at + PIECE - 1)! > 0xffff ? 1 : 0);
       await this.#patiently(
@@ -75,12 +82,13 @@ export class Printer {
       );
       at = end;
     }
+    progress.restart();
   }
 
   /** Resolves when standard error has had its notes. */
   finish(): Promise<void> {
     this.hurry();
-    return this.#patiently(notes);
+    return this.#patiently(Promise.all([progress.pause(), notes]));
   }
 
   #lose(error: unknown): void {

@@ -1,9 +1,10 @@
 // This process, as a command sees it.
 import { RouseError } from "../../schemas/error.ts";
+import { ownSurroundings } from "../commands/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
 import { closeInheritedDescriptors } from "../process/inherited.ts";
 import { note, type Printer } from "./printer.ts";
-import { ownSurroundings } from "../commands/surroundings.ts";
+import { progress } from "./progress.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
 
@@ -24,7 +25,11 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
     note,
     signal: interrupt.signal,
     unread: printer.unread,
-    stdin: () => Deno.stdin.readable,
+    stdin(): ReadableStream<Uint8Array> {
+      // A person may be typing.
+      progress.pause();
+      return Deno.stdin.readable;
+    },
     interactive: Deno.stdin.isTerminal() && Deno.stderr.isTerminal(),
     onEnding: () => printer.hurry(),
     trapSignals(): void {

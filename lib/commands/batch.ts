@@ -17,15 +17,13 @@ const LINE = z.strictObject({
   id: z.nullish(token()),
 });
 
+const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
+
 function parseJson(line: string): unknown {
   try {
     return JSON.parse(line);
   } catch (error) {
-    const example = '{"to":"a","text":"hi"}';
-    throw badInput(
-      "bad_batch",
-      `It is not JSON (${causeOf(error)}). Each line is like ${example}.`,
-    );
+    throw badInput("bad_batch", `It is not JSON (${causeOf(error)}). ${SHAPE}`);
   }
 }
 
@@ -37,7 +35,7 @@ export async function readBatch(
 ): Promise<Letter[]> {
   checkVerified(context, request);
   const source = { ...inputSource(context, "batch file", path), maxLines: MAX.batchLines };
-  const lines = (await readText(source, MAX.batchFile, context.ending)).split(/\r*\n|\r/);
+  const lines = (await readText(source, MAX.batchFile, context.ending)).split(/\r*\n/);
   const addresses = new Map<string, string>();
   const letters: Letter[] = [];
   for (let number = 1; number <= lines.length; number++) {
@@ -49,7 +47,7 @@ export async function readBatch(
       const checked = validate(LINE, json);
       if ("problem" in checked) {
         checkVerified(context, { verified: (json as SendRequest | null)?.verified === true });
-        throw badInput("bad_batch", checked.problem);
+        throw badInput("bad_batch", `${checked.problem} ${SHAPE}`);
       }
       const { data } = checked;
       if (!addresses.has(data.to)) {

@@ -33,7 +33,9 @@ export async function* runRequest(
     );
   }
   const { jq, as, timeout } = checked.data as Parsed<typeof COMMON>;
-  const filter = typeof jq === "string" ? await (await import("./jq.ts")).compileJq(jq) : null;
+  const filter = typeof jq === "string"
+    ? await (await import("./jq.ts")).compileJq(jq, surroundings.env)
+    : null;
   await using context = await openContext(surroundings, {
     as: as ?? undefined,
     timeout: timeout === null || timeout === undefined

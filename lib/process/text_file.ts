@@ -31,12 +31,19 @@ function encodingOf(bytes: Uint8Array): string {
   return even > sample.length / 4 && odd * 8 <= even ? "utf-16be" : "utf-8";
 }
 
+/** CRLF or CR throughout is an editor's habit. Mixed ends, as in a patch, are content. */
+function withLineFeeds(text: string): string {
+  if (!text.includes("\r") || /(?<!\r)\n/.test(text)) return text;
+  return text.includes("\n") ? text.replace(/\r?\r\n/g, "\n") : text.replaceAll("\r", "\n");
+}
+
 function decode(bytes: Uint8Array, what: string): string {
+  if (["255,254,0,0", "0,0,254,255"].includes(bytes.subarray(0, 4).join())) {
+    throw badInput("bad_encoding", `${what} is UTF-32. Save it as UTF-8.`);
+  }
   const encoding = encodingOf(bytes);
   try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    // CRLF throughout is an editor's habit. Mixed ends, as in a patch, are content.
-    return text.includes("\r\n") && !/(?<!\r)\n/.test(text) ? text.replaceAll("\r\n", "\n") : text;
+    return withLineFeeds(new TextDecoder(encoding, { fatal: true }).decode(bytes));
   } catch {
     const lossy = new TextDecoder(encoding).decode(bytes);
     const line = lossy.slice(0, lossy.indexOf("\ufffd")).split("\n").length;
@@ -91,6 +98,6 @@ export async function readText(
   chunks.reduce((at, chunk) => (bytes.set(chunk, at), at + chunk.length), 0);
   const text = decode(bytes, source.what);
   if (byteLength(text) > limit) throw tooLarge(source.what, limit);
-  if (wide) countLines(new TextEncoder().encode(text));
+  if (lines === 0 && source.maxLines) countLines(new TextEncoder().encode(text));
   return text;
 }

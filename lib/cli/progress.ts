@@ -1,0 +1,68 @@
+// One line on a terminal's standard error, so that a long silent wait does not look like a hang.
+import { attempt } from "../process/files.ts";
+import { after } from "../process/time.ts";
+
+const SILENCE_MS = 2000;
+const ERASE = "\r\x1b[K";
+
+/** What a request waits for, if it is one that can wait long. Others may own the terminal. */
+function awaited(request: Record<string, unknown>): string | undefined {
+  const { path_type: path, wait, follow, watch } = request;
+  if (watch || (wait && path === "agents/queue/read")) return "mail";
+  if (path === "agents/logs") return follow ? "output" : undefined;
+  if (wait || follow) return path === "claims/acquire" ? "the claim" : "the answer";
+  const onTurns = ["agents/wait", "agents/queue/deliver", "agents/stop", "agents/remove"];
+  return onTurns.includes(path as string) ? "turns to end" : undefined;
+}
+
+/** False for a job that the shell has in the background, where that can be told. */
+function isInForeground(): boolean {
+  const stat = attempt(() => Deno.readTextFileSync("/proc/self/stat"));
+  const [, , group, , , foreground] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
+  return group === foreground;
+}
+
+class Progress {
+  #what: string | undefined;
+  #timer: Disposable | undefined;
+  #shown = false;
+  // Never a blocking write: a terminal that is held with Ctrl-S must not hold up a turn.
+  #drawn: Promise<unknown> = Promise.resolve();
+
+  /** Starts timing the silence, if there is a terminal to show it on. */
+  expect(request: unknown): void {
+    if (!Deno.stderr.isTerminal() || Deno.env.get("TERM") === "dumb") return;
+    this.#what = awaited(request as Record<string, unknown>);
+    this.restart();
+  }
+
+  /** Takes the line away until `restart`, and resolves when it is gone. */
+  pause(): Promise<unknown> {
+    this.#timer?.[Symbol.dispose]();
+    if (this.#shown) this.#draw("");
+    return this.#drawn;
+  }
+
+  /** Takes the line away until the next long silence. */
+  restart(): void {
+    this.pause();
+    if (this.#what) this.#timer = after(SILENCE_MS, () => this.#tick());
+  }
+
+  #tick(): void {
+    const seconds = Math.round(performance.now() / 1000);
+    const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+    if (isInForeground()) this.#draw(`rouse: waiting for ${this.#what} (${time})`);
+    this.#timer = after(1000, () => this.#tick());
+  }
+
+  #draw(line: string): void {
+    this.#shown = line !== "";
+    this.#drawn = this.#drawn
+      .then(() => Deno.stderr.write(new TextEncoder().encode(ERASE + line)))
+      .catch(() => {});
+  }
+}
+
+/** The progress line of this process. */
+export const progress: Progress = new Progress();
