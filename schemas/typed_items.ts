@@ -9,4 +9,4 @@ export * from "./pruned.ts";
 export * from "./stream.ts";
 export * from "./doctor.ts";
 export * from "./install.ts";
-export * from "./worktree.ts";
+export * from "./store.ts";

@@ -1,7 +1,7 @@
 // Choosing and opening the store, with the bells that tell of its commits.
 import { dirname, join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { type Bell, fileBell } from "../process/bell.ts";
+import { Bell, fileBell } from "../process/bell.ts";
 import { type Env, variable } from "../process/environment.ts";
 import { attempt, inDirectory, namesIn } from "../process/files.ts";
 import { requireStateDir } from "../process/state_dir.ts";
@@ -31,17 +31,27 @@ function isMissing(path: string): boolean {
 
 /** Whether there is a store to open. */
 export function storeExists(env: Env): boolean {
-  return !isMissing(storePath(requireStateDir(env)));
+  return variable(env, "ROUSE_STORE") !== undefined || !isMissing(storePath(requireStateDir(env)));
 }
 
 /** Opens the store that the environment names. */
-export function connect(env: Env, now: () => number, signal: AbortSignal): Promise<Connection> {
+export async function connect(
+  env: Env,
+  now: () => number,
+  signal: AbortSignal,
+): Promise<Connection> {
   const host = variable(env, "ROUSE_HOST") ?? Deno.hostname();
-  return connectSqlite(requireStateDir(env), { host, now, signal });
+  const url = variable(env, "ROUSE_STORE");
+  if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
+  const { openPostgres } = await import("../store/postgres/open.ts");
+  const { store, listen } = await openPostgres(url, env, { host, now, signal });
+  const bell = (topic: Topic): Bell =>
+    new Bell((ring) => listen((heard) => heard === topic && ring()));
+  return { store, bells: { changed: bell("changed"), halted: bell("halted") } };
 }
 
 /** Opens the SQLite store of a state directory, and creates both if need be. */
-export async function connectSqlite(home: string, options: StoreOptions): Promise<Connection> {
+async function connectSqlite(home: string, options: StoreOptions): Promise<Connection> {
   const path = storePath(home);
   const bellPath = (topic: Topic): string => join(home, "bells", topic);
   const touch = (topic: Topic): void => {

@@ -1,19 +1,15 @@
 // Reading the log of an agent that another process runs.
-import { RouseError } from "../../schemas/error.ts";
 import { attempt } from "../process/files.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Context } from "./context.ts";
-import { isHere } from "./hosts.ts";
+import { requireHere } from "./hosts.ts";
 import { lastEndedTurn, LogReader } from "./log_reader.ts";
 import { endOfLog } from "./log_writer.ts";
 import { logDirectory } from "./paths.ts";
 
 /** The directory of an agent's log, made now so that it can be watched. */
 export async function localLog(context: Context, agent: AgentRecord): Promise<string> {
-  if (!isHere(await context.store(), agent)) {
-    const message = `The log of ${agent.address} is on its home host ${agent.host}. Read it there.`;
-    throw new RouseError("other_host", message, { agent: agent.address });
-  }
+  requireHere(await context.store(), agent, "read the log of");
   const directory = logDirectory(context.home(), agent);
   attempt(() => Deno.mkdirSync(directory, { recursive: true, mode: 0o700 }));
   return directory;

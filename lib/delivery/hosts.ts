@@ -1,7 +1,64 @@
+// What belongs to this host, in a store that several share.
+import { join } from "@std/path";
+import type { Definition } from "../../schemas/definition.ts";
+import { RouseError } from "../../schemas/error.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
+import { sha256 } from "../identity/sha256.ts";
+import { ifPresent, inDirectory, removeTree } from "../process/files.ts";
+import { definitionsDirectory } from "./paths.ts";
+
+type Defined = { uid: string; address: string; definition: Definition | null };
 
 /** Whether this is the agent's home host. A store of one machine outlasts a change of its name. */
 export function isHere(store: Store, agent: AgentRecord): boolean {
   return !store.shared || agent.host === store.host;
+}
+
+/** Throws unless this is the agent's home host. */
+export function requireHere(store: Store, agent: AgentRecord, action: string): void {
+  if (isHere(store, agent)) return;
+  const message =
+    `Cannot ${action} ${agent.address} here: its home is the host ${agent.host}. Run this there.`;
+  throw new RouseError("other_host", message, { agent: agent.address });
+}
+
+async function voucherPath(home: string, { uid, address, definition }: Defined): Promise<string> {
+  return join(
+    definitionsDirectory(home, { uid }),
+    await sha256(JSON.stringify([address, definition])),
+  );
+}
+
+/** Notes on disk that this definition was made here, before it goes into a shared store. */
+export async function vouchFor(home: string, agent: Defined): Promise<void> {
+  const path = await voucherPath(home, agent);
+  inDirectory(path, () => Deno.writeTextFileSync(path, ""));
+  for (const made of [path, join(path, ".."), join(path, "../.."), home]) {
+    using file = Deno.openSync(made);
+    file.syncSync();
+  }
+}
+
+/** Takes back the word given for a definition, so that the store cannot bring it back. */
+export async function disown(home: string, agent: Defined): Promise<void> {
+  removeTree(await voucherPath(home, agent));
+}
+
+/** An error if the definition came from a shared store, and was not made on this host. */
+export async function distrustOf(
+  home: string,
+  store: Store,
+  agent: AgentRecord,
+): Promise<RouseError | null> {
+  if (!store.shared) return null;
+  const path = await voucherPath(home, agent);
+  if (ifPresent(() => Deno.statSync(path))) return null;
+  return new RouseError(
+    "foreign_definition",
+    `Cannot run ${agent.address}: the store's definition of it was not made on this host with the ` +
+      `state directory ${home}. Check ROUSE_HOME and ROUSE_HOST; if they are right, somebody ` +
+      "changed the database. Its mail is kept.",
+    { agent: agent.address },
+  );
 }

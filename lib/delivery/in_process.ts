@@ -1,6 +1,6 @@
 // Stream mode: this process wins the locks, runs the turns, and relays their logs.
 import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
-import { causeOf, errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
+import { causeOf, errorItem, RouseError } from "../../schemas/error.ts";
 import type { Output } from "../../schemas/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { Bell, ticks } from "../process/bell.ts";
@@ -8,17 +8,19 @@ import { registerOwner } from "../process/ending.ts";
 import { attempt } from "../process/files.ts";
 import { type Lock, tryLock } from "../process/lock.ts";
 import { onAbort, sleep } from "../process/time.ts";
-import { type AgentRecord, agentsWithWork, refresh, type Scope } from "../store/agents.ts";
+import { type AgentRecord, refresh, type Scope } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
+import { distrustOf } from "./hosts.ts";
 import { lastEndedTurn, LogReader } from "./log_reader.ts";
 import { LogWriter } from "./log_writer.ts";
 import { Merge } from "./merge.ts";
 import { Owner } from "./owner.ts";
 import { lockPath, logDirectory } from "./paths.ts";
-import { isPassing } from "./persist.ts";
 import { obstacleOf } from "./runnable.ts";
+import { closeIfOwnerless } from "./stopping.ts";
 import { MARKER, type Resolution, wakeQuietly } from "./wake.ts";
+import { watch, type Watched } from "./watch.ts";
 
 // Kept free while locks are taken, or the locks could leave no descriptor to run a turn with.
 const SPARE_DESCRIPTORS = 20;
@@ -66,7 +68,8 @@ class Delivery implements AsyncDisposable {
     agent: AgentRecord,
     go: Promise<unknown>,
   ): Promise<AgentActive | AgentSpawned | ErrorItem> {
-    const obstacle = await obstacleOf(agent);
+    const obstacle = await distrustOf(this.context.home(), this.store, agent) ??
+      await obstacleOf(agent);
     if (obstacle) return errorItem(obstacle);
     const about = { agent_instance_hierarchy: agent.address };
     try {
@@ -139,31 +142,21 @@ class Delivery implements AsyncDisposable {
     })());
   }
 
-  /** Delivers whenever mail arrives, until nobody reads on. Says only what is news. */
+  /** Delivers whenever mail arrives, until nobody reads on. */
   watch(scope: Scope, earlier: Resolution[]): void {
     const over = AbortSignal.any([this.context.signal, this.#end.signal]);
-    const sweeps = async (): Promise<ErrorItem[]> => {
-      let said = new Set(earlier.filter(isErrorItem).map((item) => item.message));
-      for await (const _ of ticks([this.context.bell("changed")], over)) {
-        const printed = Promise.withResolvers<void>();
-        const items = await agentsWithWork(this.store, scope).then(
-          (targets) =>
-            this.claim(targets.filter(({ id }) => !this.#owned.has(id)), printed.promise),
-          (error): Resolution[] => {
-            if (!isPassing(error)) throw error;
-            return [errorItem(error)];
-          },
+    const watched: Watched = {
+      claimNew: (targets, go) => this.claim(targets.filter(({ id }) => !this.#owned.has(id)), go),
+      say: (items) => items.length > 0 && this.output.push(items),
+      closeStopped: (agent) => {
+        if (this.#owned.has(agent.id)) return;
+        this.#owned.add(agent.id);
+        this.#report(
+          closeIfOwnerless(this.context, agent).finally(() => this.#owned.delete(agent.id)),
         );
-        const news = items.filter((item) =>
-          isErrorItem(item) ? !said.has(item.message) : item.type === "AgentSpawned"
-        );
-        said = new Set(items.filter(isErrorItem).map((item) => item.message));
-        if (news.length > 0) this.output.push(news);
-        printed.resolve();
-      }
-      return [];
+      },
     };
-    this.#report(sweeps());
+    this.#report(watch(this.context, watched, scope, earlier, over).then(() => []));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -173,11 +166,15 @@ class Delivery implements AsyncDisposable {
   }
 }
 
-/** Wakes the targets in this process. With `watching`, goes on to wake any of that scope. */
+/**
+ * Wakes the targets in this process. With `watching`, goes on to wake any of that scope. The marker
+ * also waits for the targets `elsewhere`.
+ */
 export async function* deliverInProcess(
   context: Context,
   targets: AgentRecord[],
   watching: Scope | null,
+  elsewhere: Promise<Resolution[]>,
 ): AsyncGenerator<Output<Item>> {
   await using delivery = new Delivery(context, await context.store());
   const markerRead = new AbortController();
@@ -188,7 +185,7 @@ export async function* deliverInProcess(
       go.resolve();
       if (watching) delivery.watch(watching, resolutions);
     });
-    yield [...resolutions, MARKER];
+    yield [...resolutions, ...await elsewhere, MARKER];
     markerRead.abort();
     await go.promise;
   } finally {

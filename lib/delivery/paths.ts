@@ -11,3 +11,7 @@ export const logDirectory = (home: string, { uid }: Named): string => join(home,
 
 /** The directory that the agent's runner may use. */
 export const runnerDirectory = (home: string, { uid }: Named): string => join(home, "runners", uid);
+
+/** The directory that notes which of the agent's definitions were made on this host. */
+export const definitionsDirectory = (home: string, { uid }: Named): string =>
+  join(home, "definitions", uid);

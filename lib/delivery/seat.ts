@@ -1,14 +1,15 @@
+import type { Env } from "../process/environment.ts";
 import { installShim } from "../process/self.ts";
 import type { Seat } from "../runners/runner.ts";
 import { type AgentRecord, standingTurn } from "../store/agents.ts";
 import { remember, setWaiting } from "../store/end_turn.ts";
 import type { Context } from "./context.ts";
 import { agentEnvironment, inheritable } from "./environment.ts";
+import { distrustOf } from "./hosts.ts";
 import type { LogWriter } from "./log_writer.ts";
 import { runnerDirectory } from "./paths.ts";
 import { persist } from "./persist.ts";
 import { envFileOf } from "./runnable.ts";
-import type { Env } from "../process/environment.ts";
 
 // The same for all agents of one owner.
 const shared = new WeakMap<Context, { inherited: Env; rouse: string }>();
@@ -19,9 +20,12 @@ export async function takeSeat(
   agent: AgentRecord,
   signal: AbortSignal,
   log?: LogWriter,
+  { readsEnvFile = true } = {},
 ): Promise<Seat> {
   const home = context.home();
   const store = await context.store();
+  const distrust = await distrustOf(home, store, agent);
+  if (distrust) throw distrust;
   const common = shared.get(context) ??
     { inherited: inheritable(context.env), rouse: installShim(home, context.self()) };
   shared.set(context, common);
@@ -31,7 +35,11 @@ export async function takeSeat(
     definition: agent.definition!,
     continuation: agent.continuation,
     memory: agent.memory,
-    env: agentEnvironment(agent, { ...common, envFile: await envFileOf(agent), home }),
+    env: agentEnvironment(agent, {
+      ...common,
+      envFile: readsEnvFile ? await envFileOf(agent) : {},
+      home,
+    }),
     standingTurn: standingTurn(agent),
     home,
     directory: runnerDirectory(home, agent),

@@ -5,9 +5,13 @@ import { ticks } from "../process/bell.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endWait, holdWait, LEASE_MS } from "../store/waits.ts";
 import type { Context } from "./context.ts";
+import { isHere } from "./hosts.ts";
 import { hasOwner, wakeQuietly } from "./wake.ts";
 
 const PROBE_EVERY_MS = 200;
+// Each probe of another host is a write. Its watcher gets a few of them to come back in.
+const PROBE_ELSEWHERE_EVERY_MS = 1000;
+const OFFLINE_IN_A_ROW = 3;
 const OWNER_DEATHS_IN_A_ROW = 5;
 
 /** One command's wait. Inside a turn it gives up the turn's slot until disposed. */
@@ -16,10 +20,13 @@ export class Vigil implements AsyncDisposable {
   readonly #lease = crypto.randomUUID();
   #held: { at: number; targets: string } | undefined;
   #probedAt = -Infinity;
+  #probedElsewhereAt: number;
   #deaths = 0;
+  #offline = 0;
 
   constructor(context: Context) {
     this.#context = context;
+    this.#probedElsewhereAt = context.now();
   }
 
   /** Yields now, and whenever the store may have changed. Throws when the wait is given up. */
@@ -43,11 +50,19 @@ export class Vigil implements AsyncDisposable {
   async keepAwake(agents: AgentRecord[]): Promise<ErrorItem[]> {
     if (this.#context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
     this.#probedAt = this.#context.now();
-    const asleep = agents.filter((agent) => !hasOwner(this.#context, agent));
+    const store = await this.#context.store();
+    const elsewhere = this.#probedAt - this.#probedElsewhereAt >= PROBE_ELSEWHERE_EVERY_MS;
+    const asleep = agents.filter((agent) =>
+      isHere(store, agent) ? !hasOwner(this.#context, agent) : elsewhere
+    );
     try {
       const errors = await wakeQuietly(this.#context, asleep.map(({ address }) => address));
       this.#deaths = 0;
-      return errors;
+      if (!elsewhere) return errors;
+      this.#probedElsewhereAt = this.#context.now();
+      const others = errors.filter(({ code }) => code !== "host_offline");
+      this.#offline = others.length < errors.length ? this.#offline + 1 : 0;
+      return this.#offline < OFFLINE_IN_A_ROW ? others : errors;
     } catch (error) {
       const died = error instanceof RouseError && error.code === "owner_died";
       if (!died || ++this.#deaths === OWNER_DEATHS_IN_A_ROW) throw error;

@@ -1,12 +1,13 @@
 // The one way in which agents are woken.
 import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
-import { isErrorItem } from "../../schemas/error.ts";
+import { errorItem, isErrorItem } from "../../schemas/error.ts";
 import type { Output } from "../../schemas/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { attempt } from "../process/files.ts";
 import { isLocked } from "../process/lock.ts";
 import { type AgentRecord, agentsWithWork } from "../store/agents.ts";
 import type { Context } from "./context.ts";
+import { isHere } from "./hosts.ts";
 import { lockPath } from "./paths.ts";
 
 /** Follows the last resolution of a delivery. */
@@ -38,16 +39,32 @@ export async function* deliver(
 ): AsyncGenerator<Output<Resolution | typeof MARKER>> {
   const scope = order.only ? { exactly: order.only } : { below: [context.caller.address] };
   // A detached child's parent has checked the names, and one removed since then is no error.
-  const targets = await agentsWithWork(await context.store(), scope, !context.detached);
-  if (stream && (order.watch || targets.length > 0)) {
-    const { deliverInProcess } = await import("./in_process.ts");
-    yield* deliverInProcess(context, targets, order.watch ? scope : null);
-  } else if (order.watch) {
-    yield* (await import("./detached.ts")).watchDetached(context, order);
-  } else {
-    yield* resolveDetached(context, targets, order);
-    yield MARKER;
+  const store = await context.store();
+  const targets = await agentsWithWork(store, scope, !context.detached);
+  if (!stream && order.watch) {
+    return yield* (await import("./detached.ts")).watchDetached(context, order);
   }
+  const local = targets.filter((agent) => isHere(store, agent));
+  // Other hosts are the business of a child's parent, and a watcher minds only its own.
+  const elsewhere = resolveElsewhere(context, context.detached || order.watch ? [] : targets);
+  if (stream && (order.watch || local.length > 0)) {
+    const { deliverInProcess } = await import("./in_process.ts");
+    return yield* deliverInProcess(context, local, order.watch ? scope : null, elsewhere);
+  }
+  yield* resolveDetached(context, local, order);
+  yield await elsewhere;
+  if (local.length < targets.length) context.ending.throwIfAborted();
+  yield MARKER;
+}
+
+/** Starts on the targets of other hosts. It never rejects: a failure is each target's error. */
+async function resolveElsewhere(context: Context, targets: AgentRecord[]): Promise<Resolution[]> {
+  const store = await context.store();
+  const remote = targets.filter((agent) => !isHere(store, agent));
+  if (remote.length === 0) return [];
+  return await (await import("./remote.ts")).wakeRemote(context, remote).catch((error) =>
+    remote.map(({ address }) => ({ ...errorItem(error), agent_instance_hierarchy: address }))
+  );
 }
 
 /** Wakes these agents if they have work, wherever they are in the tree. Waits for no turn. */
@@ -58,7 +75,11 @@ export async function* wake(context: Context, addresses: string[]): AsyncGenerat
     const over = left.findIndex(({ length }) => (bytes += length + 3) > ADDRESS_BYTES_A_CHILD);
     const only = left.splice(0, over < 0 ? left.length : over);
     const targets = await agentsWithWork(store, { exactly: only });
-    for await (const some of resolveDetached(context, targets, { only, watch: false })) yield* some;
+    const elsewhere = resolveElsewhere(context, targets);
+    const local = targets.filter((agent) => isHere(store, agent));
+    for await (const some of resolveDetached(context, local, { only, watch: false })) yield* some;
+    yield* await elsewhere;
+    if (local.length < targets.length) context.ending.throwIfAborted();
   }
 }
 

@@ -27,7 +27,10 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
   return store.write(async (sql): Promise<Step> => {
     const agent = await agentById(sql, checked.id);
     if (!agent?.definition) return { next: "leave", wake: [] };
-    if (toJson(agent.definition) !== toJson(checked.definition)) return { next: "look_again" };
+    // An open turn is our own, from a commit whose outcome we never learnt.
+    if (agent.turnId || toJson(agent.definition) !== toJson(checked.definition)) {
+      return { next: "look_again" };
+    }
     const queue = agent.halt
       ? []
       : await envelopes(sql, agent, "pending", agent.definition.batch_size);

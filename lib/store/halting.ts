@@ -72,8 +72,3 @@ export function markResumed(
     }
   });
 }
-
-/** The stopped agents of a scope whose turn is still open. */
-export function stoppedInTurn(store: Store, scope: Scope): Promise<AgentRecord[]> {
-  return store.read((sql) => agentsIn(sql, scope, "interrupt = 1"));
-}

@@ -108,12 +108,13 @@ const MIGRATIONS: ((dialect: Dialect) => string)[] = [
 
     CREATE TABLE limits (name TEXT PRIMARY KEY, value DOUBLE PRECISION);
 
-    -- Shared stores only: until when each host's watcher counts as present.
-    CREATE TABLE watchers (
-      lease TEXT PRIMARY KEY,
-      host TEXT NOT NULL,
-      scope TEXT NOT NULL,
-      expires_at BIGINT NOT NULL
+    -- Shared stores only: requests to another host's watcher, and its answers.
+    CREATE TABLE calls (
+      name TEXT NOT NULL,
+      agent_id BIGINT NOT NULL,
+      placed_at BIGINT NOT NULL,
+      answer TEXT,
+      PRIMARY KEY (name, agent_id)
     );
   `,
 ];

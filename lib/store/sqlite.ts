@@ -17,6 +17,7 @@ const FAULTS: [RegExp, code: string, advice: string][] = [
     "store_corrupt",
     "It was left untouched. Restore it from a backup, or move it away to start afresh.",
   ],
+  [/fleet was moved/, "store_moved", "Set ROUSE_STORE to the database that it went to."],
   [/readonly/, "state_dir_unwritable", "Make its directory writable, or set ROUSE_HOME to one."],
   [
     /disk I\/O|unable to open|out of memory|os error/i,

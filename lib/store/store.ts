@@ -52,6 +52,7 @@ export const PASSING_CODES: string[] = [
   "store_full",
   "store_io",
   "store_unreachable",
+  "commit_unknown",
 ];
 
 /** The first row of a query, if any. */

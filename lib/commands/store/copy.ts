@@ -1,13 +1,51 @@
-import { RouseError } from "../../../schemas/error.ts";
+import * as z from "zod/mini";
+import { badInput, refused } from "../../../schemas/error.ts";
+import { required } from "../../../schemas/fields.ts";
+import { connect, storeExists } from "../../delivery/connection.ts";
+import { vouchFor } from "../../delivery/hosts.ts";
+import { hasOwner } from "../../delivery/wake.ts";
+import { copyStore } from "../../store/copy.ts";
+import { parseUrl } from "../../store/postgres/settings.ts";
 import { command } from "../command.ts";
 
-// PLACEHOLDER
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
+  details: "The SQLite file stays readable, and takes no more changes. Set ROUSE_STORE afterwards.",
+  example: "rouse store copy postgres://rouse@db.example.com/rouse",
+  fields: { url: required(z.string(), "URL", "The database, without a password.") },
+  positional: ["url"],
+  items: ["StoreCopied"],
+  async *run({ url }, context) {
+    if (parseUrl(url).password) {
+      const message =
+        "Other users can read a command's arguments. Take the password out of the URL, " +
+        "and give it in PGPASSWORD or ~/.pgpass.";
+      throw badInput("bad_store", message);
+    }
+    const { env, now, ending } = context;
+    const local = { ...env, ROUSE_STORE: "" };
+    if (!storeExists(local)) {
+      throw badInput(
+        "no_store",
+        `There is no SQLite store in ${context.home()} to copy. Check ROUSE_HOME.`,
+      );
+    }
+    await using open = new AsyncDisposableStack();
+    const close = (store: { close(): Promise<void> }): Promise<void> => store.close();
+    const source = open.adopt((await connect(local, now, ending)).store, close);
+    const target = open.adopt(
+      (await connect({ ...env, ROUSE_STORE: url }, now, ending)).store,
+      close,
+    );
+    const { agents, messages, turns, tokens } = await copyStore(source, target, async (all) => {
+      const busy = all.find((agent) => agent.turnId || hasOwner(context, agent))?.address;
+      if (busy) {
+        const message =
+          `Cannot copy while ${busy} is at work. Run "rouse wait", or "rouse stop . --recursive".`;
+        throw refused("fleet_running", message, busy);
+      }
+      for (const agent of all) await vouchFor(context.home(), agent);
+    });
+    yield { type: "StoreCopied", agents, messages, turns, tokens };
   },
 });

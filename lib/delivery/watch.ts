@@ -1,0 +1,89 @@
+// `--watch`: deliver again whenever the store changes, and answer other hosts' calls.
+import { errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+import { ticks } from "../process/bell.ts";
+import { type AgentRecord, agentsWithWork, refresh, type Scope } from "../store/agents.ts";
+import { answerCalls, attend, type Duties, stopAttending } from "../store/calls.ts";
+import type { Store } from "../store/store.ts";
+import type { Context } from "./context.ts";
+import { isHere } from "./hosts.ts";
+import { isPassing } from "./persist.ts";
+import { haltedError } from "./waiting.ts";
+import type { Resolution } from "./wake.ts";
+
+/** What a watch needs of the delivery that it belongs to. */
+export interface Watched {
+  /** Tries the locks of the targets that this process does not own yet. Turns start after `go`. */
+  claimNew(targets: AgentRecord[], go: Promise<unknown>): Promise<Resolution[]>;
+  /** Ends the turn of a stopped agent if its owner is dead, without waiting for that. */
+  closeStopped(agent: AgentRecord): void;
+  say(items: Resolution[]): void;
+}
+
+/** Sweeps until `over`. It says only what is news: no `AgentActive`, and each error once. */
+export async function watch(
+  context: Context,
+  delivery: Watched,
+  scope: Scope,
+  earlier: Resolution[],
+  over: AbortSignal,
+): Promise<void> {
+  const store = await context.store();
+  const messagesOf = (items: Resolution[]): Set<string> =>
+    new Set(items.filter(isErrorItem).map((it) => it.message));
+  let said = messagesOf(earlier);
+  const report = (items: Resolution[]): void => {
+    delivery.say(
+      items.filter((it) => isErrorItem(it) ? !said.has(it.message) : it.type === "AgentSpawned"),
+    );
+    said = messagesOf(items);
+  };
+  for await (const _ of ticks([context.bell("changed")], over)) {
+    try {
+      await sweep(store, delivery, scope, report);
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      report([errorItem(error)]);
+    }
+  }
+  if (store.shared) await stopAttending(store).catch(() => {});
+}
+
+async function sweep(
+  store: Store,
+  delivery: Watched,
+  scope: Scope,
+  report: (items: Resolution[]) => void,
+): Promise<void> {
+  // Calls are read first, so the look at the queue sees all mail that came before them.
+  const { calls, stopped }: Duties = store.shared
+    ? await attend(store)
+    : { calls: [], stopped: [] };
+  const exactly = [...scope.exactly ?? [], ...calls.map(({ address }) => address)];
+  const targets = (await agentsWithWork(store, { ...scope, exactly })).filter((agent) =>
+    isHere(store, agent)
+  );
+  const printed = Promise.withResolvers<void>();
+  const items = await delivery.claimNew(targets, printed.promise);
+  report(items);
+  printed.resolve();
+  for (const agent of stopped) delivery.closeStopped(agent);
+  if (calls.length === 0) return;
+
+  const errorFor = async (
+    { agent_id: id, address }: Duties["calls"][number],
+  ): Promise<ErrorItem | null> => {
+    if (targets.some((agent) => agent.id === id)) {
+      return items.filter(isErrorItem).find((it) => it.agent_instance_hierarchy === address) ??
+        null;
+    }
+    // It has no work any more: an owner here was quick, unless it was halted or removed meanwhile.
+    const agent = await refresh(store, { id });
+    if (!agent) return errorItem(new RouseError("unknown_agent", `${address} was removed.`));
+    return agent.halt ? errorItem(haltedError(agent)) : null;
+  };
+  await answerCalls(
+    store,
+    await Promise.all(calls.map(async (call) => ({ ...call, error: await errorFor(call) }))),
+  );
+}

@@ -1,0 +1,105 @@
+// Shared stores only: one host calls on another's watcher to wake an agent, and reads its answer.
+import type { ErrorItem } from "../../schemas/stream.ts";
+import { type AgentRecord, agentsWhere } from "./agents.ts";
+import { fromJson, type Store, toJson } from "./store.ts";
+
+// The first key of the advisory locks that watchers hold. The second is a hash of the host's name.
+const WATCHING = 0x726f7573;
+const FORGOTTEN_MS = 3_600_000;
+
+/** What a watcher found: null if an owner there holds the agent, or else why none can. */
+export type CallAnswer = { error: ErrorItem | null };
+
+/** Asks for these agents to be woken. `call` names the question. */
+export function placeCall(store: Store, call: string, agents: AgentRecord[]): Promise<void> {
+  return store.write(async (sql) => {
+    for (const { id } of agents) {
+      await sql.run(
+        "INSERT INTO calls (name, agent_id, placed_at) VALUES (?, ?, ?)",
+        call,
+        id,
+        store.now(),
+      );
+    }
+  }, { appendOnly: true });
+}
+
+/** The answers to a call so far, by agent id, and which of these hosts have a watcher. */
+export function readCall(
+  store: Store,
+  call: string,
+  hosts: string[],
+): Promise<{ answers: Map<number, CallAnswer>; watched: string[] }> {
+  return store.read(async (sql) => {
+    const rows = await sql.all<{ agent_id: number; answer: string }>(
+      "SELECT agent_id, answer FROM calls WHERE name = ? AND answer IS NOT NULL",
+      call,
+    );
+    const watched: string[] = [];
+    for (const host of hosts) {
+      const locks = await sql.all(
+        `SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND classid = ${WATCHING}
+         AND objid = hashtext(?)::oid AND objsubid = 2
+         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+        host,
+      );
+      if (locks.length > 0) watched.push(host);
+    }
+    return { answers: new Map(rows.map((row) => [row.agent_id, fromJson(row.answer)!])), watched };
+  });
+}
+
+/** Forgets a call, and any that a killed caller left behind. */
+export async function endCall(store: Store, call: string): Promise<void> {
+  await store.write((sql) =>
+    sql.run("DELETE FROM calls WHERE name = ? OR placed_at < ?", call, store.now() - FORGOTTEN_MS)
+  );
+}
+
+/** What other hosts want of this one. */
+export interface Duties {
+  calls: { name: string; agent_id: number; address: string }[];
+  /** Agents that were stopped in mid-turn, whose owner may be dead. */
+  stopped: AgentRecord[];
+}
+
+/** Reads this host's duties, and shows it as watched for as long as this connection lasts. */
+export function attend(store: Store): Promise<Duties> {
+  return store.read(async (sql) => {
+    await sql.all(`SELECT pg_advisory_lock_shared(${WATCHING}, hashtext(?))`, store.host);
+    return {
+      calls: await sql.all(
+        `SELECT name, agent_id, address FROM calls JOIN agents ON agents.id = agent_id
+         WHERE answer IS NULL AND host = ?`,
+        store.host,
+      ),
+      stopped: await agentsWhere(
+        sql,
+        "turn_id IS NOT NULL AND interrupt = 1 AND host = ?",
+        store.host,
+      ),
+    };
+  });
+}
+
+/** Shows this host as watched no longer. */
+export async function stopAttending(store: Store): Promise<void> {
+  await store.read((sql) => sql.all("SELECT pg_advisory_unlock_all()"));
+}
+
+/** Answers calls. */
+export function answerCalls(
+  store: Store,
+  answers: (Duties["calls"][number] & CallAnswer)[],
+): Promise<void> {
+  return store.write(async (sql) => {
+    for (const { name, agent_id, error } of answers) {
+      await sql.run(
+        "UPDATE calls SET answer = ? WHERE name = ? AND agent_id = ?",
+        toJson({ error }),
+        name,
+        agent_id,
+      );
+    }
+  });
+}

@@ -1,0 +1,143 @@
+// The store on PostgreSQL. Writers take turns under one advisory lock, as they do on SQLite, so the
+// same transactions are right on both. Only those that just add rows share it.
+import { causeOf, RouseError } from "../../../schemas/error.ts";
+import type { Param, Sql, Store, StoreOptions, Topic, WriteOptions } from "../store.ts";
+import { Link, WRITE_LOCK } from "./link.ts";
+import { settingsOf } from "./settings.ts";
+
+const RETRY_MS = 200;
+const PATIENCE_MS = 30_000;
+const RECEIPTS_KEPT_MS = 86_400_000;
+
+const codeOf = (error: unknown): string | null => error instanceof RouseError ? error.code : null;
+
+/** Opens the database at a URL. `listen` subscribes to its commits, those of other hosts too. */
+export async function openPostgres(
+  url: string,
+  env: Record<string, string>,
+  { host, now, signal }: StoreOptions,
+): Promise<{ store: Store; listen(listener: (topic: Topic) => void): Disposable }> {
+  const key = JSON.stringify([
+    url,
+    env.HOME,
+    env.USER,
+    Object.entries(env).filter(([name]) => name.startsWith("PG")),
+  ]);
+  const link = Link.acquire(key, () => settingsOf(url, env));
+  // A database that was never reached is a quick error. One that goes away is waited for.
+  await link.use(() => Promise.resolve()).catch((error) => {
+    link.release();
+    throw error;
+  });
+
+  const outwait = async <T>(task: () => Promise<T>): Promise<T> => {
+    for (let tries = 0, started = now();; tries++) {
+      try {
+        return await task();
+      } catch (error) {
+        const passes = codeOf(error) === "store_busy" || codeOf(error) === "store_unreachable";
+        if (!passes || (signal.aborted && tries > 0) || now() - started > PATIENCE_MS) throw error;
+        if (tries > 0) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+  };
+
+  const sqlThat = (onChange: () => void): Sql => {
+    const query = async (
+      text: string,
+      params: Param[],
+    ): Promise<{ rows: unknown[]; count: number }> => {
+      const { rows, rowCount, command } = await link.statement(text, params);
+      if (command !== "SELECT" && rowCount) onChange();
+      return { rows, count: rowCount ?? 0 };
+    };
+    return {
+      all: async <Row>(text: string, ...params: Param[]) =>
+        (await query(text, params)).rows as Row[],
+      run: async (text, ...params) => (await query(text, params)).count,
+    };
+  };
+
+  const begin = (shared = false): Promise<unknown> =>
+    link.script(
+      `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock${
+        shared ? "_shared" : ""
+      }(${WRITE_LOCK})`,
+    );
+
+  /** Whether the commit with this receipt took place. The lock waits out one that is under way. */
+  const wasCommitted = (receipt: string): Promise<boolean> =>
+    outwait(() =>
+      link.use(async () => {
+        await begin();
+        const found = await link.script(`SELECT 1 FROM commits WHERE id = '${receipt}'`);
+        await link.script("COMMIT; NOTIFY rouse, 'changed'; NOTIFY rouse, 'halted'");
+        return found.length > 0;
+      })
+    ).catch((error) => {
+      throw new RouseError(
+        "commit_unknown",
+        "The connection was lost during a commit, so this change may or may not have been made. " +
+          `Look before repeating it; a send with --id is always safe to repeat. ${causeOf(error)}`,
+      );
+    });
+
+  const writeOnce = async <T>(
+    body: (sql: Sql) => Promise<T>,
+    options: WriteOptions,
+  ): Promise<T> => {
+    let committing: { value: T; receipt: string } | undefined;
+    try {
+      return await link.use(async () => {
+        let changed = false;
+        await begin(options.appendOnly);
+        const value = await body(sqlThat(() => changed = true));
+        if (changed) committing = { value, receipt: `${now()}-${crypto.randomUUID()}` };
+        await link.script(committing ? commitScript(committing.receipt, options, now()) : "COMMIT");
+        return value;
+      });
+    } catch (error) {
+      if (committing && await wasCommitted(committing.receipt)) return committing.value;
+      throw error;
+    }
+  };
+
+  const store: Store = {
+    shared: true,
+    host,
+    now,
+    read: (body) =>
+      outwait(() =>
+        link.use(async () => {
+          await link.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+          const value = await body(sqlThat(() => {}));
+          await link.script("COMMIT");
+          return value;
+        })
+      ),
+    write: (body, options = {}) => outwait(() => writeOnce(body, options)),
+    problems: () =>
+      store.read(async (sql) => {
+        const [row] = await sql.all<{ fsync: string }>("SELECT current_setting('fsync') AS fsync");
+        return row!.fsync === "on"
+          ? []
+          : ["The server runs with fsync off, so a power cut can lose mail."];
+      }),
+    close: () => Promise.resolve(link.release()),
+  };
+  return { store, listen: (listener) => link.listen(listener) };
+}
+
+/**
+ * A row of our own proves the commit: a transaction's id would not, since a server that crashed
+ * gives those of unlogged transactions out again. NOTIFY follows the commit, because inside one it
+ * makes all committers wait for each other's sync to disk.
+ */
+function commitScript(receipt: string, { halts, appendOnly }: WriteOptions, now: number): string {
+  const tidies = !appendOnly && Math.random() < 0.01;
+  return [
+    tidies && `DELETE FROM commits WHERE id < '${now - RECEIPTS_KEPT_MS}'`,
+    `INSERT INTO commits VALUES ('${receipt}'); COMMIT; NOTIFY rouse, 'changed'`,
+    halts && "NOTIFY rouse, 'halted'",
+  ].filter(Boolean).join("; ");
+}

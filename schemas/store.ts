@@ -1,0 +1,13 @@
+import * as z from "zod/mini";
+import { count } from "./parts.ts";
+
+/** A fleet is in its new store, with these counts on both sides. `agents` includes mailboxes. */
+export const StoreCopied = z.strictObject({
+  type: z.literal("StoreCopied"),
+  agents: count,
+  messages: count,
+  turns: count,
+  tokens: count,
+});
+/** A fleet is in its new store. */
+export type StoreCopied = z.infer<typeof StoreCopied>;
