@@ -24,7 +24,8 @@ export default command({
           "--accept-tail keeps the records that --reset-head drops. Give one of the two.",
         );
       }
-      const repaired = await repairLedger(home, accept_tail ? "accept_tail" : "reset_head");
+      const repair = accept_tail ? "accept_tail" : "reset_head";
+      const repaired = await repairLedger(home, repair, context.ending);
       if (repaired) yield { type: "LedgerRepaired", ...repaired };
     }
     const { records, head, problems } = await auditLedger(home);

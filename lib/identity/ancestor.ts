@@ -49,10 +49,19 @@ export async function fingerprint(): Promise<string> {
   return `${name.replace(/^-|[^\w.-]+/g, "_")}-${(await sha256(`${pid}:${started}`)).slice(0, 12)}`;
 }
 
+/**
+ * A sandbox makes a namespace for each command, and Linux soon reuses its number. When its first
+ * process started tells it from the one before.
+ */
+function ownNamespace(): string | null {
+  const namespace = pidNamespace();
+  return namespace && `${namespace}@${readProcess(1)?.started ?? ""}`;
+}
+
 /** What it takes to ask later whether the program behind {@linkcode fingerprint} still runs. */
 export function gatherEvidence(): Evidence {
   const { process: { pid, started }, lasting } = walked ??= findAncestor();
-  const pid_namespace = pidNamespace();
+  const pid_namespace = ownNamespace();
   return { pid, started, host: Deno.hostname(), boot: bootId(), pid_namespace, lasting };
 }
 
@@ -64,6 +73,6 @@ export function isProvablyGone(evidence: Evidence): boolean {
   if (evidence.host !== Deno.hostname()) return false;
   const boot = bootId();
   if (boot && evidence.boot && boot !== evidence.boot) return true;
-  return evidence.lasting && evidence.pid_namespace === pidNamespace() &&
+  return evidence.lasting && evidence.pid_namespace === ownNamespace() &&
     !isRunning(evidence);
 }

@@ -74,9 +74,10 @@ export function acquireClaims(
   home: string,
   claimant: Claimant,
   patterns: PathPattern[],
+  signal: AbortSignal,
 ): Promise<StoredClaim[]> {
   const { parent_id: _, ...holder } = claimant;
-  return withStateLock(home, LOCK, () => {
+  return withStateLock(home, LOCK, signal, () => {
     const claims = listClaims(home);
     const others = claims.filter((claim) => !isHeldBy(claim, holder));
     const own = new Map(claims.filter((c) => isHeldBy(c, holder)).map((c) => [c.path, c]));
@@ -112,9 +113,10 @@ export function acquireClaims(
 /** Removes the claims that `choose` picks from those in force, and resolves to them. */
 function remove(
   home: string,
+  signal: AbortSignal | undefined,
   choose: (claims: StoredClaim[]) => StoredClaim[],
 ): Promise<StoredClaim[]> {
-  return withStateLock(home, LOCK, () => {
+  return withStateLock(home, LOCK, signal, () => {
     const claims = listClaims(home);
     const chosen = new Set(choose(claims));
     replaceStateFile(home, FILE, claims.filter((claim) => !chosen.has(claim)));
@@ -147,8 +149,9 @@ export function releaseClaims(
   home: string,
   holder: HolderName,
   patterns: PathPattern[],
+  signal: AbortSignal,
 ): Promise<StoredClaim[]> {
-  return remove(home, (claims) => {
+  return remove(home, signal, (claims) => {
     const own = claims.filter((claim) => isHeldBy(claim, holder));
     return patterns.length === 0 ? own : patterns.flatMap((pattern) => {
       const within = own.filter((claim) => covers(pattern, claim));
@@ -158,8 +161,12 @@ export function releaseClaims(
 }
 
 /** Breaks every claim that overlaps one of `patterns`, whoever holds it. */
-export function breakClaims(home: string, patterns: PathPattern[]): Promise<StoredClaim[]> {
-  return remove(home, (claims) =>
+export function breakClaims(
+  home: string,
+  patterns: PathPattern[],
+  signal: AbortSignal,
+): Promise<StoredClaim[]> {
+  return remove(home, signal, (claims) =>
     patterns.flatMap((pattern) => {
       const near = claims.filter((claim) => overlaps(claim, pattern));
       return near.length > 0 ? near : nothingToRelease(pattern, claims);
@@ -169,5 +176,6 @@ export function breakClaims(home: string, patterns: PathPattern[]): Promise<Stor
 /** Releases the claims of an agent that is being removed, and those of its sub-agents. */
 export async function releaseClaimsOf(home: string, address: string): Promise<void> {
   const isItsOwn = ({ holder }: StoredClaim) => [holder.address, holder.agent].includes(address);
-  if (listClaims(home).some(isItsOwn)) await remove(home, (claims) => claims.filter(isItsOwn));
+  if (!listClaims(home).some(isItsOwn)) return;
+  await remove(home, undefined, (claims) => claims.filter(isItsOwn));
 }

@@ -107,8 +107,9 @@ export function recordAction(
   home: string,
   action: string,
   details: Record<string, unknown>,
+  signal?: AbortSignal,
 ): Promise<void> {
-  return withStateLock(home, LOCK, async () => {
+  return withStateLock(home, LOCK, signal, async () => {
     const { lines, head, problems } = await read(home);
     if (problems.length > 0) throw ledgerDamaged(home, problems);
     await write(home, head, acknowledged(lines, head), action, details);
@@ -125,8 +126,13 @@ async function summarize(mail: Mail[]): Promise<Record<string, string>[]> {
 }
 
 /** Records that a person stands behind `mail`, before it is queued. Throws on a damaged ledger. */
-export async function recordVerified(home: string, mail: Mail[]): Promise<void> {
-  if (mail.length > 0) await recordAction(home, VERIFIED_MAIL, { messages: await summarize(mail) });
+export async function recordVerified(
+  home: string,
+  mail: Mail[],
+  signal?: AbortSignal,
+): Promise<void> {
+  if (mail.length === 0) return;
+  await recordAction(home, VERIFIED_MAIL, { messages: await summarize(mail) }, signal);
 }
 
 /** For each message, whether an acknowledged record covers it. An unreadable ledger covers none. */
@@ -159,8 +165,9 @@ export async function auditLedger(home: string): Promise<Audit> {
 export function repairLedger(
   home: string,
   repair: Repair,
+  signal?: AbortSignal,
 ): Promise<{ dropped: number; backup: string } | null> {
-  return withStateLock(home, LOCK, async () => {
+  return withStateLock(home, LOCK, signal, async () => {
     const { text, lines, head, problems } = await read(home);
     if (problems.length === 0) return null;
     if (repair === "accept_tail" && !onlyAdditions(problems)) throw ledgerDamaged(home, problems);

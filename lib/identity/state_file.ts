@@ -46,13 +46,15 @@ export function replaceStateFile(home: string, name: string, content: string | o
   }
 }
 
-/** Runs `change` while no other process can. Makes the state directory if need be. */
+/** Runs `change` while no other process can. `signal` ends the wait for that. */
 export async function withStateLock<T>(
   home: string,
   name: string,
+  signal: AbortSignal | undefined,
   change: () => T | Promise<T>,
 ): Promise<T> {
-  using _lock = await waitForLock(join(home, name)).catch((error) => {
+  using _lock = await waitForLock(join(home, name), signal).catch((error) => {
+    signal?.throwIfAborted();
     throw unusable(join(home, name), error);
   });
   return await change();

@@ -1,5 +1,6 @@
 import { assertEquals, assertStringIncludes } from "@std/assert";
 import { gatherEvidence, isProvablyGone } from "../../lib/identity/ancestor.ts";
+import { waitForLock } from "../../lib/process/lock.ts";
 import { execute } from "../../mod.ts";
 import { awaitFile, fleetTest, until } from "../support/fleet.ts";
 import { underHost } from "./host.ts";
@@ -134,6 +135,8 @@ Deno.test("a holder counts as gone only on proof", () => {
       [{ ...reused, lasting: false }, false],
       [{ ...reused, host: "elsewhere" }, false],
       [{ ...reused, pid_namespace: "pid:[1]" }, false],
+      // An earlier sandbox, whose namespace had the number that ours has now.
+      [{ ...reused, pid_namespace: `${live.pid_namespace?.split("@")[0]}@earlier` }, false],
       [{ ...live, pid_namespace: "pid:[1]", boot: "an earlier one" }, live.boot !== null],
     ]
   ) assertEquals(isProvablyGone(evidence), gone, JSON.stringify(evidence));
@@ -149,6 +152,12 @@ fleetTest("an agent's claims last between turns, until it is removed", async (fl
   assertEquals(await claims(fleet, {}, "list"), "src src/x a2");
   await fleet.ok(["remove", "a"]);
   assertEquals(await claims(fleet, {}, "list"), "a2");
+});
+
+fleetTest("--timeout ends the wait for a claimer that is stuck", async (fleet) => {
+  using _lock = await waitForLock(`${fleet.home}/claims.lock`);
+  assertEquals(await claims(fleet, ONE, "acquire", ["src"], { timeout: "50ms" }), "timeout");
+  assertEquals(await claims(fleet, ONE, "list"), "");
 });
 
 fleetTest("a damaged claims file is named and left alone", async (fleet) => {

@@ -21,6 +21,9 @@ export default command({
   async *run({ paths }, context) {
     const patterns = patternsOf(context, paths);
     const claimant = await claimantOf(context);
-    yield claimItems("Claim", await acquireClaims(context.home(), claimant, patterns));
+    yield claimItems(
+      "Claim",
+      await acquireClaims(context.home(), claimant, patterns, context.ending),
+    );
   },
 });

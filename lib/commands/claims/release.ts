@@ -17,17 +17,20 @@ export default command({
   positional: ["paths"],
   items: ["ClaimReleased"],
   async *run({ paths, force }, context) {
-    const { env, caller } = context;
+    const { env, caller, ending } = context;
     const patterns = patternsOf(context, paths);
     if (force) {
       requirePerson(caller.session, "break a claim");
       if (patterns.length === 0) {
         throw badInput("bad_request", "--force needs a PATH. To break every claim, give /.");
       }
-      yield claimItems("ClaimReleased", await breakClaims(context.home(), patterns));
+      yield claimItems("ClaimReleased", await breakClaims(context.home(), patterns, ending));
     } else {
       const holder = { address: caller.address, id: (await describeCaller(env, caller)).id };
-      yield claimItems("ClaimReleased", await releaseClaims(context.home(), holder, patterns));
+      yield claimItems(
+        "ClaimReleased",
+        await releaseClaims(context.home(), holder, patterns, ending),
+      );
     }
   },
 });
