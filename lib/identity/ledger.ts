@@ -23,7 +23,7 @@ const HEAD = "ledger.head";
 const LOCK = "ledger.lock";
 const VERIFIED_MAIL = "verified_mail";
 
-/** What a record covers of a verified message. The time keeps a copy from passing for it. */
+/** What a record covers of a verified message. The time tells it from the same words sent later. */
 export interface Mail {
   from: string;
   to: string;
