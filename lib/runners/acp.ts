@@ -46,6 +46,11 @@ class Client {
     const exchange = this.#exchange;
     const { cwd, model } = exchange.turn.definition;
     const hello = await agent.request("initialize", { protocolVersion, clientCapabilities: {} });
+    if (hello.protocolVersion !== protocolVersion) {
+      const reason =
+        `The agent speaks version ${hello.protocolVersion} of the protocol, and rouse version ${protocolVersion}. Give it another program with "rouse update".`;
+      return { outcome: "blocked", reason };
+    }
     const { loadSession, sessionCapabilities } = hello.agentCapabilities ?? {};
     const setUp = { cwd, mcpServers: [] };
     let session: acp.NewSessionResponse;

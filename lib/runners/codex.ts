@@ -38,7 +38,8 @@ type Event =
 /** What every start of Codex needs, headless or not, since a resume keeps none of it. */
 function options({ definition: { model, permissions, cwd, args } }: Seat): string[] {
   const sandbox = `--sandbox=${SANDBOXES[permissions]}`;
-  return [...(model ? [`--model=${model}`] : []), sandbox, `--cd=${cwd}`, ...args];
+  // Ours come last, so that an option of theirs with many values cannot swallow `resume`.
+  return [...args, ...(model ? [`--model=${model}`] : []), sandbox, `--cd=${cwd}`];
 }
 
 /** The end of the minute in "try again at [Dec 27th, 2026] 6:20 PM", in the agent's time zone. */

@@ -64,3 +64,24 @@ modelTest("codex: a server that never answers meets the deadline", async (fleet,
   assertEquals(outcome, "timed_out");
   assertMatch(reason, /printed nothing for 1s/);
 });
+
+modelTest(
+  "codex: extra arguments reach a resumed turn, and wide settings do not",
+  async (fleet, model) => {
+    const config = `${fleet.env.HOME}/.codex/config.toml`;
+    const wide = 'sandbox_mode = "danger-full-access"\n';
+    Deno.writeTextFileSync(config, wide + Deno.readTextFileSync(config));
+    await spawnModel(fleet, "a", "codex", [
+      "--",
+      "--config",
+      'developer_instructions="EXTRA"',
+      "--add-dir",
+      fleet.env.TMPDIR,
+    ]);
+    await ask(fleet, "a", "one");
+    model.script({ shell: "echo x > ../outside; echo x > ../tmp/added" });
+    await ask(fleet, "a", "two");
+    assertMatch(model.requests[0].transcript, /EXTRA/);
+    assertEquals([fleet.read("../outside"), fleet.read("../tmp/added")], [null, "x\n"]);
+  },
+);

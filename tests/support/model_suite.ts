@@ -199,10 +199,11 @@ export function modelSuite(runner, typed = (text) => text) {
           `first delivery\n${text}\n`,
         );
       }
-      assert(second.latest.includes(big));
-      assert(!/THE-SECRET|<skill>/.test(second.transcript));
+      assert(second.latest.includes(big), "The message was changed");
+      assert(!second.transcript.includes("THE-SECRET"), "A file was pulled in");
+      assert(!first.latest.includes("<skill>"), "A skill was loaded");
       assertEquals(fleet.read("ran"), null);
-      assert((await logged(fleet, "a", "TurnEnded"))[1].result === big);
+      assert((await logged(fleet, "a", "TurnEnded"))[1].result === big, "The answer was changed");
     },
   );
 
