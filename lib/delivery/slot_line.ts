@@ -1,6 +1,9 @@
 import { type Bell, ticks } from "../process/bell.ts";
 import { isLocked } from "../process/lock.ts";
+import type { AgentRecord } from "../store/agents.ts";
 import { slotClaimants, vacateSlots } from "../store/limits.ts";
+import type { Store } from "../store/store.ts";
+import { dropWait, endWait, type Wait } from "../store/waits.ts";
 import type { Context } from "./context.ts";
 import { isHere } from "./hosts.ts";
 import { lockPath } from "./paths.ts";
@@ -45,21 +48,35 @@ export class SlotLine {
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
-    let reapedAt = 0;
-    for await (const _ of ticks([this.#context.bell("changed")], signal)) {
-      if (this.#context.now() - reapedAt >= REAP_EVERY_MS) {
-        reapedAt = this.#context.now();
-        await this.#reap().catch(() => {});
-      }
-      this.#callFirst();
-    }
+    for await (const _ of chances(this.#context, signal)) this.#callFirst();
   }
+}
 
-  /** Slots and places in line die with their holder, which only the locks can tell. */
-  async #reap(): Promise<void> {
-    const store = await this.#context.store();
-    const dead = (await slotClaimants(store))
-      .filter((agent) => isHere(store, agent) && !isLocked(lockPath(this.#context.home(), agent)));
+/** Whether the owner of an agent that claims a slot is dead, which only its lock can tell. */
+export function hasLostOwner(context: Context, store: Store, agent: AgentRecord): boolean {
+  return isHere(store, agent) && !isLocked(lockPath(context.home(), agent));
+}
+
+/** Ends a turn's wait as soon as the turn has a slot again, or the command is given up. */
+export async function regainSlot(context: Context, wait: Wait): Promise<void> {
+  const store = await context.store();
+  for await (const _ of chances(context, context.signal)) if (await endWait(store, wait)) return;
+  await dropWait(store, wait);
+}
+
+/** Yields whenever a slot may have come free, and meanwhile frees those of dead owners. */
+async function* chances(context: Context, signal: AbortSignal): AsyncGenerator<void> {
+  const store = await context.store();
+  const reap = async (): Promise<void> => {
+    const dead = (await slotClaimants(store)).filter((it) => hasLostOwner(context, store, it));
     if (dead.length > 0) await vacateSlots(store, dead);
+  };
+  let reapedAt = 0;
+  for await (const _ of ticks([context.bell("changed")], signal)) {
+    yield;
+    // Either way round, since the clock can be set back.
+    if (Math.abs(context.now() - reapedAt) < REAP_EVERY_MS) continue;
+    reapedAt = context.now();
+    await reap().catch(() => {});
   }
 }

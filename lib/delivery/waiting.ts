@@ -3,9 +3,10 @@ import { RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { ticks } from "../process/bell.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { endWait, holdWait, LEASE_MS } from "../store/waits.ts";
+import { holdWait, LEASE_MS } from "../store/waits.ts";
 import type { Context } from "./context.ts";
 import { isHere } from "./hosts.ts";
+import { regainSlot } from "./slot_line.ts";
 import { hasOwner, wakeQuietly } from "./wake.ts";
 
 const PROBE_EVERY_MS = 200;
@@ -71,16 +72,8 @@ export class Vigil implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    if (!this.#held) return;
-    const { caller, signal } = this.#context;
-    const store = await this.#context.store();
-    const wait = { lease: this.#lease, turn: caller.turn! };
-    // The turn goes on only when it has a slot again.
-    for await (const _ of ticks([this.#context.bell("changed")], signal)) {
-      if (await endWait(store, wait, true)) return;
-      await this.waitsFor([]);
-    }
-    await endWait(store, wait, false);
+    const { turn } = this.#context.caller;
+    if (this.#held) await regainSlot(this.#context, { lease: this.#lease, turn: turn! });
   }
 }
 

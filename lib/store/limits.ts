@@ -22,37 +22,36 @@ export async function limitsIn(sql: Sql): Promise<Limits> {
 async function spentToday(sql: Sql, now: number): Promise<{ usd: number; tokens: number }> {
   const query = "SELECT sum(usd) AS usd, sum(tokens) AS tokens FROM spend WHERE ended_at > ?";
   const row = await first<{ usd: number | null; tokens: number | null }>(sql, query, now - DAY);
-  return { usd: Number(row?.usd ?? 0), tokens: Number(row?.tokens ?? 0) };
+  // Rounded, or ten turns at 0.1 would stay below a limit of 1.
+  return { usd: +Number(row?.usd ?? 0).toFixed(9), tokens: Number(row?.tokens ?? 0) };
 }
 
-/** The slots in use. A turn that waits on another agent holds none. */
-export function slotsInUse(sql: Sql, kind: Kind, now: number): Promise<number> {
-  return scalar(
-    sql,
-    `SELECT count(*) AS n FROM agents WHERE slot = 1 AND kind = ?
-     AND id NOT IN (SELECT agent_id FROM waits WHERE expires_at > ?)`,
-    kind,
-    now,
-  );
+// A turn that waits on another agent holds no slot. When that wait is over, it waits on itself.
+const HOLDS_SLOT = "slot = 1 AND id NOT IN (SELECT agent_id FROM waits WHERE expires_at > ?)";
+const HOLDS_OR_WANTS_BACK = `slot = 1 AND id NOT IN (SELECT agent_id FROM waits
+  WHERE expires_at > ? AND (target_id IS NULL OR target_id <> agent_id))`;
+
+/** The slots that a turn could take. A `new` one comes after those that are back from a wait. */
+export async function freeSlots(
+  sql: Sql,
+  limits: Limits,
+  { kind, now, turn }: { kind: Kind; now: number; turn: "new" | "back" },
+): Promise<number> {
+  const taken = turn === "new" ? HOLDS_OR_WANTS_BACK : HOLDS_SLOT;
+  const query = `SELECT count(*) AS n FROM agents WHERE kind = ? AND ${taken}`;
+  const slots = kind === "model" ? limits.running : limits.running_commands;
+  return slots - await scalar(sql, query, kind, now);
 }
 
-/** How many turns of this kind may run at once. */
-export function slotsFor(limits: Limits, kind: Kind): number {
-  return kind === "model" ? limits.running : limits.running_commands;
-}
-
-/** The limits in force, and how much is used of those that have one fleet-wide figure. */
-export function readLimits(store: Store): Promise<{ limits: Limits; used: Partial<Limits> }> {
-  return store.read(async (sql) => {
-    const { usd, tokens } = await spentToday(sql, store.now());
-    const used = {
-      running: await slotsInUse(sql, "model", store.now()),
-      running_commands: await slotsInUse(sql, "command", store.now()),
-      usd_per_day: usd,
-      tokens_per_day: tokens,
-    };
-    return { limits: await limitsIn(sql), used };
-  });
+/** The limits in force, the last day's spend, and the agents that hold a slot, dead or alive. */
+export function readLimits(
+  store: Store,
+): Promise<{ limits: Limits; spent: { usd: number; tokens: number }; holders: AgentRecord[] }> {
+  return store.read(async (sql) => ({
+    limits: await limitsIn(sql),
+    spent: await spentToday(sql, store.now()),
+    holders: await agentsWhere(sql, HOLDS_SLOT, store.now()),
+  }));
 }
 
 /** Sets limits, unless one of them is no longer as it was `seen`. Returns whether it did. */
@@ -159,7 +158,7 @@ export async function ticketForSlot(
   const inLine = "FROM agents WHERE ticket IS NOT NULL AND kind = ?";
   const ticket = agent.ticket ??
     await scalar(sql, `SELECT max(ticket) AS n ${inLine}`, agent.kind) + 1;
-  const free = slotsFor(limits, agent.kind) - await slotsInUse(sql, agent.kind, now);
+  const free = await freeSlots(sql, limits, { kind: agent.kind, now, turn: "new" });
   if (free <= 0) return ticket;
   const ahead = await scalar(
     sql,

@@ -8,11 +8,13 @@ import {
   HAS_WORK,
   type Scope,
 } from "./agents.ts";
-import { limitsIn, slotsFor, slotsInUse } from "./limits.ts";
-import type { Sql, Store } from "./store.ts";
+import { freeSlots, limitsIn } from "./limits.ts";
+import type { Param, Sql, Store } from "./store.ts";
 
 /** A wait that is not renewed for this long is forgotten. */
 export const LEASE_MS = 9000;
+
+const INSERT = "INSERT INTO waits VALUES (?, ?, ?, ?)";
 
 /** One command's wait, from inside a turn. */
 export interface Wait {
@@ -37,8 +39,7 @@ export function holdWait(store: Store, wait: Wait, targets: AgentRecord[]): Prom
       );
     }
     for (const target of [null, ...targets]) {
-      const row = [wait.lease, waiter.id, target?.id ?? null, now + LEASE_MS];
-      await sql.run("INSERT INTO waits VALUES (?, ?, ?, ?)", ...row);
+      await sql.run(INSERT, wait.lease, waiter.id, target?.id ?? null, now + LEASE_MS);
     }
   });
 }
@@ -52,14 +53,28 @@ async function leadsTo(sql: Sql, from: number, goal: number): Promise<boolean> {
   return reached.has(goal);
 }
 
-/** Ends a wait. With `needsSlot`, only if the turn can have a slot again; returns whether it did. */
-export function endWait(store: Store, wait: Wait, needsSlot: boolean): Promise<boolean> {
+/** Ends a wait at once, even if the turn then runs beyond the limit. */
+export async function dropWait(store: Store, wait: Wait): Promise<void> {
+  await store.write((sql) => sql.run("DELETE FROM waits WHERE lease = ?", wait.lease));
+}
+
+/** Ends a wait if the turn can have a slot again, and else reserves the next. Returns which. */
+export function endWait(store: Store, { lease, turn }: Wait): Promise<boolean> {
   return store.write(async (sql) => {
-    const waiter = needsSlot ? await agentInTurn(sql, wait.turn) : undefined;
-    const full = waiter &&
-      await slotsInUse(sql, waiter.kind, store.now()) >= slotsFor(await limitsIn(sql), waiter.kind);
-    if (!full) await sql.run("DELETE FROM waits WHERE lease = ?", wait.lease);
-    return !full;
+    const now = store.now();
+    const waiter = await agentInTurn(sql, turn);
+    const has = async (condition: string, ...params: Param[]): Promise<boolean> =>
+      (await sql.all(`SELECT 1 FROM waits WHERE ${condition}`, ...params)).length > 0;
+    // Of a turn's several waits, only the last to end takes the slot.
+    const isOver = !waiter ||
+      await has("agent_id = ? AND lease <> ? AND expires_at > ?", waiter.id, lease, now) ||
+      await freeSlots(sql, await limitsIn(sql), { kind: waiter.kind, now, turn: "back" }) > 0;
+    const fresh = "lease = ? AND target_id = agent_id AND expires_at > ?";
+    // Every write rings the bell that has this tried again.
+    if (!isOver && await has(fresh, lease, now + LEASE_MS * 2 / 3)) return false;
+    await sql.run("DELETE FROM waits WHERE lease = ?", lease);
+    if (!isOver) await sql.run(INSERT, lease, waiter.id, waiter.id, now + LEASE_MS);
+    return isOver;
   });
 }
 

@@ -23,13 +23,14 @@ function parseSetting(setting: string): [LimitName, number] {
     );
   }
   if (text === "none") return [name, Infinity];
+  if (text === "default") return [name, DEFAULT_LIMITS[name] ?? Infinity];
   const least = FROM_ONE.includes(name) ? 1 : 0;
   const form = name === "usd_per_day" ? /^\d{1,15}(\.\d+)?$/ : /^\d{1,15}$/;
   if (form.test(text) && Number(text) >= least) return [name, Number(text)];
   const kind = name === "usd_per_day" ? "an amount such as 12.50" : `a whole number from ${least}`;
   throw badInput(
     "bad_limit",
-    `Cannot set ${name} to "${text}". Give ${name}=VALUE, with ${kind} or "none".`,
+    `Cannot set ${name} to "${text}". Give ${name}=VALUE, with ${kind}, "none" or "default".`,
   );
 }
 
@@ -40,7 +41,7 @@ export default command({
     settings: required(
       z.array(z.string()).check(z.minLength(1, "must have a KEY=VALUE")),
       "KEY=VALUE",
-      'A limit and its value, or "none" for no limit.',
+      'A limit and its value: a number, "none" or "default".',
     ),
   },
   positional: ["settings"],
@@ -62,6 +63,6 @@ export default command({
       }
       done = await setLimits(store, values, limits);
     }
-    yield (await limitItems(store)).filter(({ key }) => key in values);
+    yield (await limitItems(context)).filter(({ key }) => key in values);
   },
 });
