@@ -92,6 +92,11 @@ export async function checkSpawn(sql: Sql, caller: string, address: string): Pro
   }
 }
 
+/** Throws what creating the agent now would, and creates nothing. */
+export function trySpawn(store: Store, caller: string, address: string): Promise<void> {
+  return store.read((sql) => checkSpawn(sql, caller, address));
+}
+
 /** Why a message must be held until a person lets it go, if it must. */
 export async function reasonToHold(
   sql: Sql,

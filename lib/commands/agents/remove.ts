@@ -1,7 +1,14 @@
+import { errorItem } from "../../../schemas/error.ts";
 import { flag } from "../../../schemas/fields.ts";
+import type { ErrorItem } from "../../../schemas/stream.ts";
 import type { Context } from "../../delivery/context.ts";
-import { isHere } from "../../delivery/hosts.ts";
-import { lockPath, logDirectory, runnerDirectory } from "../../delivery/paths.ts";
+import { distrustOf, isHere } from "../../delivery/hosts.ts";
+import {
+  definitionsDirectory,
+  lockPath,
+  logDirectory,
+  runnerDirectory,
+} from "../../delivery/paths.ts";
 import { dismiss, stopAgents } from "../../delivery/stopping.ts";
 import { wakeQuietly } from "../../delivery/wake.ts";
 import { releaseClaimsOf } from "../../identity/claims.ts";
@@ -14,14 +21,25 @@ import { steeredScope, TARGET } from "../steering.ts";
 
 const OWNER_LEAVES_MS = 2000;
 
-async function clearAway(context: Context, agent: AgentRecord): Promise<void> {
+/** Takes away what a removed agent has on this host. Returns a warning if its worktree stays. */
+async function clearAway(context: Context, agent: AgentRecord): Promise<ErrorItem[]> {
   const home = context.home();
-  await dismiss(context, agent);
-  // Its last owner may still be writing the end of a turn to the log.
-  using _lock = await waitForLock(lockPath(home, agent), AbortSignal.timeout(OWNER_LEAVES_MS))
-    .catch(() => null);
-  for (const path of [logDirectory, runnerDirectory, lockPath]) removeTree(path(home, agent));
+  // A definition that was not made here names programs and directories that are not ours to touch.
+  const isOurs = !await distrustOf(home, await context.store(), agent);
+  if (isOurs) await dismiss(context, agent);
+  {
+    // Its last owner may still be writing the end of a turn to the log.
+    using _lock = await waitForLock(lockPath(home, agent), AbortSignal.timeout(OWNER_LEAVES_MS))
+      .catch(() => null);
+    for (const path of [logDirectory, runnerDirectory, definitionsDirectory, lockPath]) {
+      removeTree(path(home, agent));
+    }
+  }
   await releaseClaimsOf(home, agent.address);
+  const worktree = isOurs && agent.definition?.worktree;
+  if (!worktree) return [];
+  const { retireWorktree } = await import("../worktrees/retire.ts");
+  return await retireWorktree(context, agent.address, worktree);
 }
 
 export default command({
@@ -38,12 +56,11 @@ export default command({
     const { removed, wake } = await removeAgents(store, scope, request.force === true);
     yield await wakeQuietly(context, wake);
     for (const agent of removed) {
-      await clearAway(context, agent);
-      yield { type: "AgentRemoved", agent_instance_hierarchy: agent.address };
-      const worktree = isHere(store, agent) && agent.definition?.worktree;
-      if (!worktree) continue;
-      const { retireWorktree } = await import("../worktrees/retire.ts");
-      yield await retireWorktree(context, agent.address, worktree);
+      // The agent is gone from the store, so a failure here must not hide that, or spare the rest.
+      const problems = isHere(store, agent)
+        ? await clearAway(context, agent).catch((error) => [errorItem(error)])
+        : [];
+      yield [{ type: "AgentRemoved", agent_instance_hierarchy: agent.address }, ...problems];
     }
   },
 });

@@ -4,9 +4,9 @@ import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
 import { flag, option, required, word } from "../../../schemas/fields.ts";
 import type { Context } from "../../delivery/context.ts";
+import { createHere } from "../../delivery/definitions.ts";
 import { describeAgents } from "../../delivery/status.ts";
-import { createAgent } from "../../store/lifecycle.ts";
-import { checkSpawn } from "../../store/limits.ts";
+import { trySpawn } from "../../store/limits.ts";
 import { command, type Parsed } from "../command.ts";
 import { continuationOf, define, DEFINITION } from "../defining.ts";
 import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
@@ -31,23 +31,22 @@ async function create(
   if (await isTaken()) return null;
   const continuation = continuationOf(request) ?? null;
   const definition = await define(context, request);
-  const store = await context.store();
-  const by = { address: context.caller.address, isAgent: context.caller.session !== null };
 
   await using held = new AsyncDisposableStack();
   await using undo = new AsyncDisposableStack();
   if (branch) {
+    const store = await context.store();
     const { addWorktree, lockAddress } = await import("../worktrees/add.ts");
     held.use(await lockAddress(context, address));
     if (await isTaken()) return null;
     // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
-    if (by.isAgent) await store.read((sql) => checkSpawn(sql, by.address, address));
+    if (context.caller.session) await trySpawn(store, context.caller.address, address);
     const origin = definition.cwd;
     Object.assign(definition, await addWorktree(context, { origin, branch, setup }, undo));
     context.ending.throwIfAborted();
   }
   const agent = { uid: crypto.randomUUID(), address, definition, continuation };
-  if (!await createAgent(store, by, agent)) return null;
+  if (!await createHere(context, agent)) return null;
   undo.move();
   return definition;
 }

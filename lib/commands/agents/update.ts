@@ -1,8 +1,9 @@
 import { badInput } from "../../../schemas/error.ts";
 import { flag } from "../../../schemas/fields.ts";
+import { redefineHere } from "../../delivery/definitions.ts";
+import { requireHere } from "../../delivery/hosts.ts";
 import { describeAgents } from "../../delivery/status.ts";
 import { getAgent } from "../../store/agents.ts";
-import { redefine } from "../../store/lifecycle.ts";
 import { command } from "../command.ts";
 import { continuationOf, define, DEFINITION } from "../defining.ts";
 import { descendant, TARGET } from "../steering.ts";
@@ -36,6 +37,7 @@ export default command({
           address,
         );
       }
+      requireHere(store, agent, "update");
       const definition = await define(context, request, agent.definition);
       const changesRunner = definition.runner !== agent.definition.runner;
       if (
@@ -45,7 +47,7 @@ export default command({
           `Another runner cannot carry on the conversation of ${address}. Add --reset.`;
         throw badInput("bad_request", message, address);
       }
-      done = await redefine(store, agent, definition, continuation);
+      done = await redefineHere(context, agent, definition, continuation);
     }
     yield await describeAgents(context, { exactly: [address] });
   },

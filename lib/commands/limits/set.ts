@@ -59,6 +59,7 @@ export default command({
           context.home(),
           "raise_limit",
           Object.fromEntries(raised.map((n) => [n, String(values[n])])),
+          context.ending,
         );
       }
       done = await setLimits(store, values, limits);
