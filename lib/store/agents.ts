@@ -173,15 +173,15 @@ export async function ensureMailbox(sql: Sql, store: Store, address: string): Pr
 
 /** The `ROUSE_TURN` that stands for whichever turn of this agent is open. */
 export function standingTurn(agent: AgentRecord): string {
-  return `agent-${agent.id}`;
+  return `agent-${agent.uid}`;
 }
 
 /** The agent whose open turn a caller's `ROUSE_TURN` names, if any. */
 export async function agentInTurn(sql: Sql, turn: string | null): Promise<AgentRecord | undefined> {
   if (turn === null) return undefined;
-  const standing = /^agent-(\d{1,15})$/.exec(turn)?.[1];
+  const standing = /^agent-([\da-f-]{36})$/.exec(turn)?.[1];
   const found = standing
-    ? await agentsWhere(sql, "id = ? AND turn_id IS NOT NULL", Number(standing))
+    ? await agentsWhere(sql, "uid = ? AND turn_id IS NOT NULL", standing)
     : await agentsWhere(sql, "turn_id = ?", turn);
   return found[0];
 }

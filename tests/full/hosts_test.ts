@@ -231,7 +231,7 @@ hostsTest("the PG* variables and the password file fill in the URL", async ({ a,
     PGUSER: "rouse",
     PGDATABASE: database,
   };
-  await a.ok(["spawn", "x", "hi", "--wait", "--", "rouse", "ls"], {
+  await a.ok(["spawn", "x", "hi", "--wait", "--", "sh", "-c", "rouse ls"], {
     env: { ...env, PGPASSWORD: PASSWORD },
   });
   assertMatch((await a.fails(["ls"], 2, "store_refused", { env })).message, /PGPASSWORD/);
