@@ -1,13 +1,63 @@
-import { RouseError } from "../../schemas/error.ts";
+// Runs after every tool call, so whatever is needed only when there is mail is loaded only then.
+import * as z from "zod/mini";
+import { badInput } from "../../schemas/error.ts";
+import { flag, required } from "../../schemas/fields.ts";
+import type { Context } from "../delivery/context.ts";
+import { resolveCaller } from "../identity/caller.ts";
+import { shellQuote, variable } from "../process/environment.ts";
+import { attempt } from "../process/files.ts";
+import { hasPendingMail } from "../store/queue.ts";
 import { command } from "./command.ts";
+import { hostedEnvironment, HOSTS, MAILBOX } from "./hosted.ts";
 
-// PLACEHOLDER
+/** What all three hosts write to a hook. */
+interface HookEvent {
+  hook_event_name: string;
+  session_id: string;
+  /** Set in a sub-agent, whose context the session itself never sees. */
+  agent_id?: string;
+}
+
+async function readEvent({ stdin, interactive }: Context): Promise<HookEvent> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of stdin && !interactive ? stdin() : []) {
+    text += decoder.decode(chunk, { stream: true });
+  }
+  const event = attempt(() => JSON.parse(text));
+  if (typeof event?.hook_event_name === "string" && typeof event.session_id === "string") {
+    return event;
+  }
+  throw badInput(
+    "bad_json",
+    'Standard input is not a hook event: JSON with "hook_event_name" and "session_id". ' +
+      'An agent\'s CLI runs this command. To read mail, use "rouse inbox".',
+  );
+}
+
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
+  summary: "Hand pending mail to a busy model. An agent's CLI runs this, as a hook.",
+  details: "Reads the host's event from standard input, and prints nothing if there is no mail.",
+  example: "rouse hook claude",
+  fields: {
+    host: required(z.enum(HOSTS), "HOST", "claude, codex or gemini."),
+    installed: flag("It comes from the user's settings, and so does nothing in an agent's turn."),
+    mailbox: MAILBOX,
+  },
+  positional: ["host"],
   items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  async *run({ host, installed, mailbox }, context) {
+    const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context);
+    if (agent_id || (installed && context.caller.turn !== null)) return;
+    const caller = await resolveCaller(hostedEnvironment(context.env, mailbox, { host, id }));
+    // No mail yet: a session may be closed before its model has seen anything.
+    if (event === "SessionStart") {
+      const profile = mailbox && variable(context.env, "CLAUDE_ENV_FILE");
+      const line = `export ROUSE_AGENT=${shellQuote(caller.address)}\n`;
+      if (profile) Deno.writeTextFileSync(profile, line, { append: true });
+    } else if (context.hasStore() && await hasPendingMail(await context.store(), caller.address)) {
+      const { handOver } = await import("./hook_mail.ts");
+      yield* handOver({ ...context, caller }, host, event);
+    }
   },
 });

@@ -1,13 +1,66 @@
-import { RouseError } from "../../schemas/error.ts";
+import * as z from "zod/mini";
+import { resolveAddress, ROOT } from "../../schemas/address.ts";
+import { PERMISSIONS } from "../../schemas/definition.ts";
+import { flag, option, required } from "../../schemas/fields.ts";
+import type { Context } from "../delivery/context.ts";
+import { requirePerson } from "../identity/session.ts";
+import { attempt } from "../process/files.ts";
+import { findProgram } from "../process/programs.ts";
+import { shimsDirectory } from "../process/self.ts";
 import { command } from "./command.ts";
+import { HOSTS } from "./hosted.ts";
+import { planSettings } from "./settings/hosts.ts";
 
-// PLACEHOLDER
+/** The `rouse` on PATH outlasts an upgrade. A turn's copy, or one that npx fetched, does not. */
+function lastingCommand(context: Context): string[] {
+  const shims = attempt(() => shimsDirectory(context.home()));
+  const lasting = (context.env.PATH ?? "").split(":").filter((entry) =>
+    entry.startsWith("/") && !entry.startsWith(`${shims}/`) && !entry.includes("/node_modules/")
+  );
+  const installed = findProgram("rouse", lasting.join(":"), "/");
+  return installed ? [installed] : context.self();
+}
+
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
-  items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  summary: "Connect the sessions that you start by hand: the MCP server, and hooks for replies.",
+  details: "With --as, they all go by that name, so a later one gets the replies too. Only " +
+    "rouse's own entries in the host's settings are touched, and each is printed first.",
+  example: "rouse install claude --as me --dry-run",
+  fields: {
+    host: required(z.enum(HOSTS), "HOST", "claude, codex or gemini."),
+    permissions: option(
+      z.enum(PERMISSIONS),
+      "LEVEL",
+      "The most that such a session may give an agent. edit by default.",
+    ),
+    remove: flag("Take it all out again."),
+    dry_run: flag("Show the changes, and make none."),
+  },
+  positional: ["host"],
+  items: ["Setting", "SettingsSaved"],
+  async *run(request, context) {
+    const { host, permissions, remove, dry_run } = request;
+    if (permissions === "full") requirePerson(context.caller.session, "allow full permissions");
+    const { as } = request as { as?: string | null };
+    const name = typeof as === "string" ? [`--mailbox=${resolveAddress(ROOT, as)}`] : [];
+    const rouse = lastingCommand(context);
+    const files = planSettings(
+      host,
+      context.env,
+      remove ? null : {
+        server: [...rouse, "mcp", ...name, ...permissions ? [`--permissions=${permissions}`] : []],
+        hook: [...rouse, "hook", host, "--installed", ...name],
+      },
+    );
+    yield files.flatMap(({ settings }) => settings);
+    const changed = files.filter((file) => file.changed);
+    if (changed.length === 0) return context.note?.("There is nothing to change.");
+    if (dry_run) return;
+    for (const file of changed) {
+      file.save();
+      yield { type: "SettingsSaved", file: file.path };
+    }
+    const trust = host === "codex" && !remove ? " Approve the hooks there, with /hooks." : "";
+    context.note?.(`This holds from the next session of ${host} on.${trust}`);
   },
 });

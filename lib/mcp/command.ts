@@ -1,13 +1,28 @@
-import { RouseError } from "../../schemas/error.ts";
+import * as z from "zod/mini";
+import { PERMISSIONS } from "../../schemas/definition.ts";
+import { option, word } from "../../schemas/fields.ts";
 import { command } from "../commands/command.ts";
+import { MAILBOX } from "../commands/hosted.ts";
 
-// PLACEHOLDER
+/** How the server is set up. */
+export const SERVER = {
+  mailbox: MAILBOX,
+  permissions: option(
+    z.enum(PERMISSIONS),
+    "LEVEL",
+    "The most that a session started by hand may give an agent. edit by default.",
+  ),
+  env_socket: option(word(), "PATH", "Fetch the environment from here. The acp runner gives it."),
+};
+
 export default command({
-  summary: "Not available yet.",
-  example: "rouse --help",
-  fields: {},
+  summary: "Serve the commands that agents need as MCP tools, on standard input and output.",
+  details: 'Every model runner starts it by itself. For your own session, see "rouse install".',
+  example: "rouse mcp --mailbox editor",
+  fields: SERVER,
   items: [],
-  run(): never {
-    throw new RouseError("unavailable", "This command is not available yet.");
+  async *run(request, context) {
+    await (await import("./server.ts")).serve(context, request);
+    yield [];
   },
 });

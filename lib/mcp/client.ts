@@ -1,0 +1,57 @@
+// Who is at the other end of `rouse mcp`.
+import { join } from "@std/path";
+import type { Permissions } from "../../schemas/definition.ts";
+import type { Parsed } from "../commands/command.ts";
+import { type Host, hostedEnvironment } from "../commands/hosted.ts";
+import type { Context, Surroundings } from "../delivery/context.ts";
+import { resolveCaller } from "../identity/caller.ts";
+import { fetchEnvironment } from "../process/env_socket.ts";
+import { type Env, variable } from "../process/environment.ts";
+import { attempt } from "../process/files.ts";
+import type { SERVER } from "./command.ts";
+
+/** The maker of one call. */
+export interface Client {
+  surroundings: Surroundings;
+  /** The `--as` that the server was started with. */
+  as: string | undefined;
+  /** What it may do, unless it is an agent, whose definition says so. */
+  permissions: Permissions;
+}
+
+/** What Codex sends with each call. It gives its servers no variables of its own. */
+interface CodexTurn {
+  session_id?: unknown;
+  sandbox_mode?: unknown;
+}
+
+/** The server outlives `/clear` and `/resume`, after which its variable names the wrong session. */
+function claudeSession(env: Env): { host: Host; id: string } | undefined {
+  if (!env.CLAUDE_CODE_SESSION_ID) return undefined;
+  const directory = variable(env, "CLAUDE_CONFIG_DIR") ?? join(env.HOME ?? "/", ".claude");
+  const path = join(directory, "sessions", `${Deno.ppid}.json`);
+  const id = attempt(() => JSON.parse(Deno.readTextFileSync(path)).sessionId);
+  return typeof id === "string" ? { host: "claude", id } : undefined;
+}
+
+/** Checks how the server is set up, and returns what tells the maker of each call. */
+export async function meetClient(
+  { env: own, cwd, now, self }: Context,
+  { mailbox, permissions, env_socket, as }: Parsed<typeof SERVER> & { as?: string | null },
+): Promise<(request: { _meta?: Record<string, unknown>; signal: AbortSignal }) => Client> {
+  // Gemini CLI passes a variable that its settings name, but that is not set, as an empty one.
+  const isUnset = (value: string): boolean => value === "" && !own.ROUSE_TURN;
+  const env = env_socket
+    ? await fetchEnvironment(env_socket)
+    : Object.fromEntries(Object.entries(own).filter(([, value]) => !isUnset(value)));
+  await resolveCaller(hostedEnvironment(env, mailbox));
+  return ({ _meta, signal }) => {
+    const { session_id: id, sandbox_mode }: CodexTurn = Object(_meta?.["x-codex-turn-metadata"]);
+    const session = typeof id === "string" ? { host: "codex" as const, id } : claudeSession(env);
+    return {
+      surroundings: { env: hostedEnvironment(env, mailbox, session), cwd, now, self, signal },
+      as: as ?? undefined,
+      permissions: sandbox_mode === "read-only" ? "read-only" : permissions ?? "edit",
+    };
+  };
+}

@@ -1,0 +1,70 @@
+// The server runs outside its caller's sandbox, so what it spawns gets no more than the caller has.
+import { resolve } from "@std/path";
+import { type Definition, PERMISSIONS, type Permissions } from "../../schemas/definition.ts";
+import { badInput, refused, type RouseError } from "../../schemas/error.ts";
+import { repositoryOf } from "../commands/other_repository.ts";
+import { openContext } from "../delivery/context.ts";
+import { namedAgent } from "../identity/caller.ts";
+import { attempt } from "../process/files.ts";
+import { findProgram } from "../process/programs.ts";
+import { listAgents } from "../store/agents.ts";
+import type { Client } from "./client.ts";
+
+interface Spawn extends Record<string, unknown> {
+  runner?: string;
+  cwd?: string | null;
+  permissions?: Permissions | null;
+  worktree?: string | null;
+}
+
+const realPath = (path: string): string | undefined => attempt(() => Deno.realPathSync(path));
+const isInside = (path: string, top: string): boolean =>
+  `${path}/`.startsWith(top.replace(/\/?$/, "/"));
+
+function notPermitted(what: string, why: string): RouseError {
+  return refused("not_permitted", `Cannot spawn an agent ${what}: ${why}. Ask a person.`);
+}
+
+/** Null for a session that was started by hand. */
+async function definitionOf({ surroundings }: Client): Promise<Definition | null> {
+  const address = namedAgent(surroundings.env);
+  await using context = await openContext(surroundings, {});
+  if (address === null || !context.hasStore()) return null;
+  const [agent] = await listAgents(await context.store(), { exactly: [address] });
+  return agent?.definition ?? null;
+}
+
+/** The request with its directory and permissions spelled out. Throws if it asks for too much. */
+export async function confineSpawn(request: Spawn, client: Client): Promise<Spawn> {
+  const definition = await definitionOf(client);
+  const own = definition?.permissions ?? client.permissions;
+  const permissions = request.permissions ?? (own === "read-only" ? own : "edit");
+  if (PERMISSIONS.indexOf(permissions) > PERMISSIONS.indexOf(own)) {
+    throw notPermitted(`with the permissions "${permissions}"`, `yours are "${own}"`);
+  }
+  if (request.worktree && own === "read-only") {
+    throw notPermitted("in a new worktree", 'that is a change, and you are "read-only"');
+  }
+
+  const base = definition?.cwd ?? client.surroundings.cwd();
+  const home = realPath(base) ?? base;
+  const cwd = realPath(resolve(home, request.cwd ?? "."));
+  if (!cwd) {
+    const message = `There is no directory ${resolve(home, request.cwd ?? ".")}. Give another cwd.`;
+    throw badInput("missing_directory", message);
+  }
+  const repository = repositoryOf(home);
+  const isOurs = isInside(cwd, home) || (repository && repositoryOf(cwd) === repository);
+  if (!isOurs) throw notPermitted(`in ${cwd}`, `that is outside your repository, at ${home}`);
+  if (cwd !== home && (cwd.split("/").includes(".git") || isInside(cwd, repository ?? "/\0"))) {
+    throw notPermitted(`in ${cwd}`, "git runs the programs that are kept there");
+  }
+
+  // PATH may lead into the directory that the agent writes to, as node_modules/.bin does.
+  const program = findProgram(request.runner!, client.surroundings.env.PATH ?? "", cwd);
+  const couldReplace = (path?: string | null): boolean => !!path && isInside(path, home);
+  if (definition && own === "edit" && program && [program, realPath(program)].some(couldReplace)) {
+    throw notPermitted(`that runs ${program}`, "that program is among the files that you edit");
+  }
+  return { ...request, cwd, permissions };
+}

@@ -1,0 +1,135 @@
+// The commands as tools. Their words and schemas come from the commands' own declarations.
+import * as z from "zod/mini";
+import { badInput } from "../../schemas/error.ts";
+import { COMMON, option, required } from "../../schemas/fields.ts";
+import { validate } from "../../schemas/validate.ts";
+import type { Fields } from "../commands/command.ts";
+import { HOSTS } from "../commands/hosted.ts";
+import { itemsOf, runRequest } from "../commands/run.ts";
+import { loadCommand, type Path } from "../commands/table.ts";
+import type { Client } from "./client.ts";
+import { confineSpawn } from "./confine.ts";
+
+/** A tool. */
+export interface Tool {
+  name: string;
+  description: string;
+  annotations: { readOnlyHint: boolean; openWorldHint: false };
+  /** The JSON Schema of its input. */
+  schema: Record<string, unknown>;
+  /** Yields the items that the command would print. What it throws is the fatal error item. */
+  run(input: unknown, client: Client): AsyncIterable<unknown>;
+}
+
+type Input = Record<string, unknown>;
+
+interface Offer {
+  path: Path;
+  /** The command's fields that a model may give. Whatever a command gains later stays out. */
+  fields: string[];
+  /** Fields that are narrower here. */
+  narrowed?: Fields;
+  /** In place of the command's own words. */
+  description?: string;
+  readOnly?: true;
+  /** Makes the request's fields of checked input. */
+  prepare?(input: Input, client: Client): Input | Promise<Input>;
+}
+
+// Hosts cut a tool's result without a word, at about 40,000 characters.
+const ROOM = 24_000;
+const SEND = ["key", "id", "notify", "wait", "timeout"];
+
+const OFFERS: Record<string, Offer> = {
+  message: {
+    path: "agents/message",
+    fields: ["to", "text", ...SEND],
+    narrowed: { text: required(z.string(), "", "The message.") },
+  },
+  spawn: {
+    path: "agents/spawn",
+    description: "Create an agent below you. With text, send it that as its first message.",
+    fields: [
+      ...["name", "runner", "text", "worktree", "cwd", "model", "permissions", "turn_timeout"],
+      ...["ensure", ...SEND],
+    ],
+    narrowed: {
+      runner: required(z.enum(HOSTS), "", "The CLI that runs it."),
+      cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
+    },
+    prepare: confineSpawn,
+  },
+  inbox: { path: "agents/queue/read", fields: ["wait", "timeout"] },
+  open: { path: "agents/queue/open", fields: ["id", "wait", "timeout", "jq"], readOnly: true },
+  retry: { path: "agents/queue/retry", fields: ["id"] },
+  list: { path: "agents/list", fields: ["agent", "jq"], readOnly: true },
+  wait: { path: "agents/wait", fields: ["agents", "recursive", "timeout"] },
+  stop: { path: "agents/stop", fields: ["agent", "recursive"] },
+  resume: { path: "agents/resume", fields: ["agent", "recursive"] },
+  claims_acquire: { path: "claims/acquire", fields: ["paths"] },
+  claims_release: { path: "claims/release", fields: ["paths"] },
+  claims_list: { path: "claims/list", fields: ["paths"], readOnly: true },
+  whoami: { path: "whoami", fields: [], readOnly: true },
+};
+
+/** A field in the little of JSON Schema that every model service takes. */
+function plain(field: z.core.JSONSchema._JSONSchema | undefined): Input {
+  const { anyOf, type, items, description, enum: values } = field as z.core.JSONSchema.BaseSchema;
+  return {
+    ...anyOf ? plain(anyOf[0]) : { type: [type].flat()[0], ...values && { enum: values } },
+    ...items && { items: plain([items].flat()[0]) },
+    ...description && { description },
+  };
+}
+
+/** The item with any long text cut, and a word on where the rest is. */
+function shortened(item: unknown): unknown {
+  const { type, id } = Object(item);
+  if (type !== "Message" && type !== "Answer") return item;
+  return Object.fromEntries(
+    Object.entries(item as Input).map(([key, value]) => {
+      const characters = typeof value === "string" && value.length > ROOM ? [...value] : [];
+      if (characters.length <= ROOM) return [key, value];
+      const jq = `.${type === "Answer" ? "answer" : key}[${ROOM}:${2 * ROOM}]`;
+      const cut = `[Cut at ${ROOM} of ${characters.length} characters. For the next part, call ` +
+        `the tool "open" with the id ${id} and the jq filter ${jq}]`;
+      return [key, `${characters.slice(0, ROOM).join("")}\n${cut}`];
+    }),
+  );
+}
+
+async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
+  const { summary, details, fields } = await loadCommand(offer.path);
+  const all: Fields = { ...fields, ...COMMON, ...offer.narrowed };
+  const input = z.strictObject(Object.fromEntries(offer.fields.map((it) => [it, all[it]!])));
+  const { properties = {}, required } = z.toJSONSchema(input, { io: "input" });
+  return {
+    name,
+    description: offer.description ?? [summary, details].filter(Boolean).join(" "),
+    annotations: { readOnlyHint: offer.readOnly ?? false, openWorldHint: false },
+    schema: {
+      type: "object",
+      properties: Object.fromEntries(offer.fields.map((it) => [it, plain(properties[it])])),
+      ...required && { required },
+      additionalProperties: false,
+    },
+    async *run(given, client) {
+      const checked = validate(input, given ?? {});
+      if ("problem" in checked) {
+        const takes = offer.fields.join(", ") || "nothing";
+        const message = `Cannot call "${name}". ${checked.problem} Over MCP it takes: ${takes}.`;
+        throw badInput("bad_request", message);
+      }
+      const prepared = await offer.prepare?.(checked.data, client) ?? checked.data;
+      const request = { ...prepared, path_type: offer.path, as: client.as };
+      for await (const output of runRequest(request, client.surroundings)) {
+        yield* itemsOf(output).map(shortened);
+      }
+    },
+  };
+}
+
+/** Every tool. */
+export function loadTools(): Promise<Tool[]> {
+  return Promise.all(Object.entries(OFFERS).map(loadTool));
+}
