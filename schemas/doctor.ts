@@ -1,2 +1,47 @@
-// PLACEHOLDER
-export {};
+// What `doctor` prints.
+import * as z from "zod/mini";
+import { marker } from "./marker.ts";
+import { count, hierarchy } from "./parts.ts";
+
+/** One check that passed, or one thing that it found wrong. */
+export const Check = z.strictObject({
+  type: z.literal("Check"),
+  check: z.enum([
+    "state_dir",
+    "locks",
+    "store",
+    "orphans",
+    "stalled",
+    "blocked",
+    "dead_mail",
+    "programs",
+  ]),
+  ok: z.boolean(),
+  message: z.string(),
+  /** The command that mends it. Null if it is `ok`, or if no command can. */
+  mend: z.nullable(z.string()),
+  agent_instance_hierarchy: z.optional(hierarchy),
+});
+/** One check that passed, or one thing that it found wrong. */
+export type Check = z.infer<typeof Check>;
+
+/** A turn that still runs though its owner is dead: its marker, and its live processes. */
+export const Orphan = z.strictObject({
+  type: z.literal("Orphan"),
+  ...marker.shape,
+  marker: z.string(),
+  pids: z.array(count),
+});
+/** A turn that still runs though its owner is dead. */
+export type Orphan = z.infer<typeof Orphan>;
+
+/** None of an orphan's processes is left. */
+export const OrphanEnded = z.strictObject({
+  type: z.literal("OrphanEnded"),
+  agent_instance_hierarchy: hierarchy,
+  turn_id: z.string(),
+  /** False if its turn was no longer open, so that no mail went back to `pending`. */
+  requeued: z.boolean(),
+});
+/** None of an orphan's processes is left. */
+export type OrphanEnded = z.infer<typeof OrphanEnded>;

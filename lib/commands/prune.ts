@@ -4,9 +4,9 @@ import type { Context } from "../delivery/context.ts";
 import { segmentPath, segmentsIn } from "../delivery/log_writer.ts";
 import { lockPath, logDirectory } from "../delivery/paths.ts";
 import { wakeQuietly } from "../delivery/wake.ts";
-import { attempt, ifPresent } from "../process/files.ts";
+import { ifPresent } from "../process/files.ts";
 import { tryLock } from "../process/lock.ts";
-import { runDirectories } from "../process/markers.ts";
+import { removeEmptyRuns } from "../process/markers.ts";
 import { type AgentRecord, listAgents, subtree } from "../store/agents.ts";
 import { pruneMail } from "../store/lifecycle.ts";
 import { command } from "./command.ts";
@@ -47,20 +47,20 @@ export default command({
     const pruned = { type: "Pruned" as const, messages: 0, log_files: 0, run_directories: 0 };
     if (!context.hasStore()) return yield pruned;
     const store = await context.store();
-    for (const agent of await listAgents(store, subtree(context.caller.address, true))) {
+    const agents = await listAgents(store, subtree(context.caller.address, true));
+    // Logs go first: on a full disk that makes the room which deleting mail needs.
+    for (const agent of agents) {
       context.ending.throwIfAborted();
-      pruned.messages += await pruneMail(store, agent, before);
       const [files, locked] = await pruneLog(context, agent, before);
       pruned.log_files += files;
       // The second look: a sender may have taken us for an owner.
       if (locked) yield await wakeQuietly(context, [agent.address]);
     }
-    for (const run of runDirectories(context.home())) {
-      attempt(() => {
-        Deno.removeSync(run);
-        pruned.run_directories++;
-      });
+    for (const agent of agents) {
+      context.ending.throwIfAborted();
+      pruned.messages += await pruneMail(store, agent, before);
     }
+    pruned.run_directories = removeEmptyRuns(context.home(), context.now());
     yield pruned;
   },
 });

@@ -54,16 +54,19 @@ export class Owner {
     for (let lock: Lock | null = won; lock; lock = await this.#secondLook(agent)) {
       using _held = lock;
       const log = newLog();
-      while (!this.#ending.aborted && await this.#step(agent, log));
+      // A step that fails half way is safe to take again: the next one recovers its turn.
+      while (await this.#persist(() => this.#step(agent, log)));
       log.flush();
       if (this.#ending.aborted) return await this.#persist(() => leave(this.#store, agent));
     }
   }
 
   /** Mail that came after our last look found the lock taken, and its sender relies on us. */
-  async #secondLook({ address, id }: AgentRecord): Promise<Lock | null> {
-    const [agent] = await this.#persist(() => agentsWithWork(this.#store, { exactly: [address] }));
-    return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+  #secondLook({ address, id }: AgentRecord): Promise<Lock | null> {
+    return this.#persist(async () => {
+      const [agent] = await agentsWithWork(this.#store, { exactly: [address] });
+      return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+    });
   }
 
   #persist<T>(transaction: () => Promise<T>): Promise<T> {
@@ -72,8 +75,8 @@ export class Owner {
 
   /** Does the next thing that the agent needs. Returns false if that was nothing. */
   async #step(known: AgentRecord, log: LogWriter): Promise<boolean> {
-    const agent = await this.#persist(() => refresh(this.#store, known));
-    if (!agent?.definition) return false;
+    const agent = await refresh(this.#store, known);
+    if (!agent?.definition || this.#ending.aborted) return false;
     const runner = await loadRunner(agent.definition.runner);
     const obstacle = await obstacleOf(agent);
     if (agent.turnId && runner.adopts && !agent.interrupt && !obstacle) {

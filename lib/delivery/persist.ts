@@ -1,15 +1,16 @@
 import { RouseError } from "../../schemas/error.ts";
+import { isShortage } from "../process/files.ts";
 import { sleep } from "../process/time.ts";
 import { PASSING_CODES } from "../store/store.ts";
 
 const TRIES_AFTER_ABORT = 10;
 
-/** Whether this is a store's trouble of a kind that passes. */
+/** Whether this is trouble of a kind that passes: the store's, or a shortage on this host. */
 export function isPassing(error: unknown): boolean {
-  return error instanceof RouseError && PASSING_CODES.includes(error.code);
+  return error instanceof RouseError ? PASSING_CODES.includes(error.code) : isShortage(error);
 }
 
-/** Outwaits a store that is busy, full or out of reach. After `signal` it tries only briefly. */
+/** Outwaits trouble that passes. After `signal` it tries only briefly. */
 export async function persist<T>(signal: AbortSignal, transaction: () => Promise<T>): Promise<T> {
   for (let delay = 20, lateTries = 0;; delay = Math.min(delay * 2, 250)) {
     try {

@@ -2,6 +2,7 @@
 import type { TurnEnded } from "../../schemas/stream.ts";
 import { endTurnProcesses } from "../process/ending.ts";
 import { type MarkerFile, readMarkers, removeMarker } from "../process/markers.ts";
+import type { ProcessTable } from "../process/table.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
 import type { Context } from "./context.ts";
@@ -12,10 +13,11 @@ export async function endProcessesOf(
   home: string,
   address: string,
   id: string,
+  table?: ProcessTable,
 ): Promise<MarkerFile[]> {
   const files = (await readMarkers(home, address))
     .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
-  await endTurnProcesses({ home, id, markers: files.map((file) => file.marker) });
+  await endTurnProcesses({ home, id, table, markers: files.map((file) => file.marker) });
   return files;
 }
 

@@ -1,4 +1,5 @@
 import { causeOf, RouseError } from "../../schemas/error.ts";
+import { isShortage } from "../process/files.ts";
 import { isDirectory, isExecutable } from "../process/programs.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Env } from "../process/environment.ts";
@@ -9,33 +10,34 @@ export async function envFileOf({ definition }: AgentRecord): Promise<Env> {
   return await (await import("./env_file.ts")).readEnvFile(definition.env_file);
 }
 
-/** Whether an error comes from a lack of descriptors, memory, processes or space, which passes. */
-export function isShortage(error: unknown): boolean {
-  return /too many open files|allocate memory|temporarily unavailable|no space left|quota/i
-    .test(causeOf(error));
-}
+/** The option of `update` that removes each kind of obstacle. */
+export const MENDING_OPTION: Record<string, string> = {
+  missing_directory: "--cwd DIR",
+  missing_program: "--program PATH",
+  bad_env_file: "--env-file PATH",
+};
 
 /** Why no turn of this agent could start on this host, or null if one could. */
 export async function obstacleOf(agent: AgentRecord): Promise<RouseError | null> {
   const { cwd, program } = agent.definition!;
-  const obstacle = (code: string, what: string, option: string): RouseError =>
+  const obstacle = (code: string, what: string): RouseError =>
     new RouseError(
       code,
       `Cannot run ${agent.address}: ${what} Its mail is kept. Restore that, or change it with ` +
-        `"rouse update ${agent.address} ${option}".`,
+        `"rouse update ${agent.address} ${MENDING_OPTION[code]}".`,
       { agent: agent.address },
     );
   if (!isDirectory(cwd)) {
-    return obstacle("missing_directory", `its directory ${cwd} is gone.`, "--cwd DIR");
+    return obstacle("missing_directory", `its directory ${cwd} is gone.`);
   }
   if (!isExecutable(program)) {
     const what = `its program ${program} is gone or not executable.`;
-    return obstacle("missing_program", what, "--program PATH");
+    return obstacle("missing_program", what);
   }
   try {
     await envFileOf(agent);
     return null;
   } catch (error) {
-    return isShortage(error) ? null : obstacle("bad_env_file", causeOf(error), "--env-file PATH");
+    return isShortage(error) ? null : obstacle("bad_env_file", causeOf(error));
   }
 }

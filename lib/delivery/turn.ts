@@ -4,6 +4,7 @@ import { causeOf } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { cutToBytes, MAX } from "../../schemas/sizes.ts";
 import { endTurnProcesses } from "../process/ending.ts";
+import { isShortage } from "../process/files.ts";
 import { type Gated, startGated } from "../process/gated.ts";
 import { readLines } from "../process/lines.ts";
 import type { MarkerFile, MarkerWriter } from "../process/markers.ts";
@@ -13,7 +14,7 @@ import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
 import type { Context } from "./context.ts";
 import type { LogWriter } from "./log_writer.ts";
-import { isShortage, obstacleOf } from "./runnable.ts";
+import { obstacleOf } from "./runnable.ts";
 import { takeSeat } from "./seat.ts";
 import { confirmVerified } from "./verified.ts";
 

@@ -1,9 +1,17 @@
 // Finding and ending all that a turn started, and nothing else.
 import { join } from "@std/path";
 import type { Marker } from "../../schemas/marker.ts";
-import { attempt, namesIn, writeAtomically } from "./files.ts";
+import { attempt, ifPresent, namesIn, writeAtomically } from "./files.ts";
 import { isFromHere } from "./markers.ts";
-import { type ProcessInfo, type ProcessTable, sessionSerial, systemTable } from "./table.ts";
+import {
+  isRunning,
+  pidNamespace,
+  type ProcessId,
+  type ProcessInfo,
+  type ProcessTable,
+  sessionSerial,
+  systemTable,
+} from "./table.ts";
 import { sleep } from "./time.ts";
 
 /** Between TERM and KILL. */
@@ -23,16 +31,30 @@ export interface TurnTraces {
  */
 export function registerOwner(home: string): Disposable {
   const path = join(home, "owners", `${Deno.pid}-${crypto.randomUUID()}`);
-  attempt(() => writeAtomically(path, systemTable().read(Deno.pid)?.started ?? ""));
+  const write = (): void => {
+    const started = systemTable().read(Deno.pid)?.started ?? "";
+    writeAtomically(path, `${started}\n${pidNamespace()}`);
+  };
+  attempt(write);
   return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(path)) };
 }
 
-/** The registrations of owners, live or dead. */
-export function registeredOwners(home: string): { path: string; pid: number; started: string }[] {
-  return namesIn(join(home, "owners")).map((name) => {
+/** The registered owners, live or dead, whose pids mean something here. */
+function registeredOwners(home: string): (ProcessId & { path: string })[] {
+  return namesIn(join(home, "owners")).flatMap((name) => {
     const path = join(home, "owners", name);
-    return { path, pid: parseInt(name), started: attempt(() => Deno.readTextFileSync(path)) ?? "" };
+    const [started, namespace] = ifPresent(() => Deno.readTextFileSync(path))?.split("\n") ?? [];
+    return namespace === `${pidNamespace()}`
+      ? { path, pid: parseInt(name), started: started! }
+      : [];
   });
+}
+
+/** Removes the registrations of owners that were killed. */
+export function forgetDeadOwners(home: string, table?: ProcessTable): void {
+  for (const owner of registeredOwners(home)) {
+    if (!isRunning(owner, table)) attempt(() => Deno.removeSync(owner.path));
+  }
 }
 
 interface Snapshot {
@@ -53,11 +75,15 @@ function snapshot(table: ProcessTable): Promise<Snapshot> {
   return coming;
 }
 
-function isInSessionOf(marker: Marker, process: ProcessInfo, all: ProcessInfo[]): boolean {
-  if (process.session !== marker.child_pid) return false;
-  const leader = all.find(({ pid }) => pid === marker.child_pid);
+/** Whether the session that has the child's pid is still the child's, and not a later one. */
+function isOwnSession(marker: Marker, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
+  const leader = members.find(({ pid }) => pid === marker.child_pid);
   if (leader) return leader.started === marker.child_started;
-  return marker.session_serial === null || marker.session_serial === sessionSerial(process.pid);
+  if (marker.session_serial !== null) {
+    return members.some(({ pid }) => sessionSerial(pid) === marker.session_serial);
+  }
+  // Without serials: the owner itself has only just seen the leader go, or one member vouches.
+  return marker.parent_pid === Deno.pid || members.some((member) => proven.has(member));
 }
 
 /**
@@ -70,20 +96,23 @@ export async function findTurnProcesses(
 ): Promise<ProcessInfo[]> {
   const { processes, variables } = await snapshot(table);
   const owners = registeredOwners(home);
-  const same = (a: ProcessInfo) => (b: { pid: number; started: string }): boolean =>
+  const same = (a: ProcessInfo) => (b: ProcessId): boolean =>
     a.pid === b.pid && a.started === b.started;
   const candidates = processes.filter((process) => {
     const { ROUSE_TURN = id, ROUSE_DETACHED } = variables.get(process.pid) ?? {};
     return process.pid !== Deno.pid && ROUSE_TURN === id && ROUSE_DETACHED === undefined &&
       !owners.some(same(process));
   });
-  const local = markers.filter(isFromHere);
   const found = new Set(
     candidates.filter((process) =>
-      variables.get(process.pid)?.ROUSE_TURN === id || known.some(same(process)) ||
-      local.some((marker) => isInSessionOf(marker, process, processes))
+      variables.get(process.pid)?.ROUSE_TURN === id || known.some(same(process))
     ),
   );
+  for (const marker of markers.filter(isFromHere)) {
+    const inSession = ({ session }: ProcessInfo): boolean => session === marker.child_pid;
+    if (!isOwnSession(marker, processes.filter(inSession), found)) continue;
+    for (const member of candidates.filter(inSession)) found.add(member);
+  }
   for (const { pid } of found) {
     for (const child of candidates) if (child.parent === pid) found.add(child);
   }

@@ -19,6 +19,12 @@ export function attempt<T>(run: () => T): T | undefined {
   }
 }
 
+/** Whether an error comes from a lack of descriptors, memory, processes or space, which passes. */
+export function isShortage(error: unknown): boolean {
+  return /too many open files|allocate memory|temporarily unavailable|no space left|quota exceeded/i
+    .test(String(error));
+}
+
 /** Runs `create`, making the private directory of `path` if that is what it lacks. */
 export function inDirectory<T>(path: string, create: () => T): T {
   // Twice, since a clean-up elsewhere may take an empty directory away again.

@@ -2,8 +2,18 @@
 import { dirname, join } from "@std/path";
 import { causeOf } from "../../schemas/error.ts";
 import type { Marker } from "../../schemas/marker.ts";
-import { attempt, ifPresent, namesIn, writeAtomically } from "./files.ts";
-import { bootId, pidNamespace, type ProcessTable, sessionSerial, systemTable } from "./table.ts";
+import { attempt, ifPresent, isShortage, namesIn, writeAtomically } from "./files.ts";
+import {
+  bootId,
+  isRunning,
+  pidNamespace,
+  type ProcessTable,
+  sessionSerial,
+  systemTable,
+} from "./table.ts";
+
+// An owner that is killed while it writes a marker leaves the draft.
+const DRAFT_LIFE_MS = 60_000;
 
 /** The end of a marker's file name. An address may be longer than a name can be. */
 function fileSuffix(agent: string): string {
@@ -54,7 +64,7 @@ export interface MarkerFile {
 }
 
 /** The directories of all owners, live or dead. */
-export function runDirectories(home: string): string[] {
+function runDirectories(home: string): string[] {
   const runs = join(home, "runs");
   return namesIn(runs).sort().map((name) => join(runs, name));
 }
@@ -78,6 +88,8 @@ export async function readMarkers(
       if (data) return { path, marker: data };
       return { path, problem: `"${error.issues[0]?.path.join(".")}" is missing or wrong` };
     } catch (error) {
+      // Passing over a marker for want of a descriptor could let its turn run on.
+      if (isShortage(error)) throw error;
       return { path, problem: causeOf(error) };
     }
   });
@@ -87,6 +99,30 @@ export async function readMarkers(
 export function removeMarker(path: string): void {
   attempt(() => Deno.removeSync(path));
   attempt(() => Deno.removeSync(dirname(path)));
+}
+
+/** Removes the run directories that hold no marker. Returns how many went. */
+export function removeEmptyRuns(home: string, now: number): number {
+  const isAbandoned = (path: string): boolean =>
+    path.endsWith(".tmp") && Deno.statSync(path).mtime!.getTime() < now - DRAFT_LIFE_MS;
+  return runDirectories(home).filter((run) =>
+    attempt(() => {
+      const drafts = namesIn(run).map((name) => join(run, name)).filter(isAbandoned);
+      for (const path of [...drafts, run]) Deno.removeSync(path);
+      return true;
+    })
+  ).length;
+}
+
+/** Whether the very process that the marker names still runs, as far as can be told here. */
+export function isChildRunning(marker: Marker, table?: ProcessTable): boolean {
+  const child = { pid: marker.child_pid, started: marker.child_started };
+  return isFromHere(marker) && isRunning(child, table);
+}
+
+/** Whether this machine has been restarted since the marker was written. */
+export function isFromEarlierBoot({ host, boot_id }: Marker): boolean {
+  return host === Deno.hostname() && ![null, bootId()].includes(boot_id) && bootId() !== null;
 }
 
 /** Whether the marker's pids mean here what they meant to its writer. */

@@ -29,7 +29,7 @@ function rouseVariablesIn(entries: string[]): Record<string, string> {
 }
 
 /** Null if the process is gone or hidden. A lack of descriptors must not pass for a death. */
-function readProc(pid: number, file: string): string | null {
+function readProc(pid: number | "sys", file: string): string | null {
   try {
     return Deno.readTextFileSync(`/proc/${pid}/${file}`);
   } catch (error) {
@@ -81,14 +81,21 @@ function psRows(...selection: string[]): ProcessInfo[] {
 /** The table of systems without /proc. */
 export const psTable: ProcessTable = {
   read: (pid) => psRows("-p", String(pid))[0] ?? null,
-  list: () => psRows("-A"),
-  rouseVariables: () =>
-    new Map(
-      ps("axeww", "-o", "pid=", "-o", "command=").map((line) => {
-        const words = line.split(/\s+/);
-        return [+words[0]!, rouseVariablesIn(words)];
-      }),
-    ),
+  list(): ProcessInfo[] {
+    const rows = psRows("-A");
+    if (rows.length === 0) throw new Error("ps listed no process, not even itself");
+    return rows;
+  },
+  rouseVariables(): Map<number, Record<string, string>> {
+    const linesOf = (flags: string): Map<number, string> =>
+      new Map(ps(flags, "-o", "pid=", "-o", "command=").map((line) => [parseInt(line), line]));
+    // The variables follow the arguments, and a process that only names one there is not ours.
+    const [whole, bare] = [linesOf("axeww"), linesOf("axww")];
+    return new Map([...whole].map(([pid, line]) => {
+      const variables = line.slice(bare.get(pid)?.length ?? line.length);
+      return [pid, rouseVariablesIn(variables.split(/\s+/))];
+    }));
+  },
 };
 
 /** The table that this system has. */
@@ -108,7 +115,7 @@ export function isRunning({ pid, started }: ProcessId, table = systemTable()): b
 
 /** Differs after each boot. Null where start times are dates, which need no such help. */
 export function bootId(): string | null {
-  return attempt(() => Deno.readTextFileSync("/proc/sys/kernel/random/boot_id").trim()) ?? null;
+  return readProc("sys", "kernel/random/boot_id")?.trim() ?? null;
 }
 
 /** Names the space in which this process's pids mean something, on Linux. */
@@ -118,5 +125,5 @@ export function pidNamespace(): string | null {
 
 /** Linux numbers each new session, and unlike its id never reuses that number. Null if it doesn't. */
 export function sessionSerial(pid: number): string | null {
-  return attempt(() => readProc(pid, "autogroup")?.split(" ")[0]) || null;
+  return readProc(pid, "autogroup")?.split(" ")[0] || null;
 }

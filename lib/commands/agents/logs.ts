@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
 import { flag, required } from "../../../schemas/fields.ts";
 import { localLog } from "../../delivery/following.ts";
-import { LogReader } from "../../delivery/log_reader.ts";
+import { lastEndedTurn, LogReader } from "../../delivery/log_reader.ts";
 import { fileBell, ticks } from "../../process/bell.ts";
 import { getAgent, refresh } from "../../store/agents.ts";
 import { command } from "../command.ts";
@@ -25,7 +25,11 @@ export default command({
       ? { position: agent.turn.log, lastEnded: agent.turns - 1 }
       : null;
     const reader = new LogReader(store, agent, directory, from, false);
-    if (!follow) return yield* last && from ? reader.finish(agent.turns) : reader.read();
+    if (!follow) {
+      if (!from) yield* reader.read();
+      // A turn that `doctor` closed, or whose owner was killed at its end, has no end in the log.
+      return yield* reader.finish(from ? agent.turns : lastEndedTurn(agent));
+    }
     for await (const _ of ticks([fileBell(directory)], context.signal, 1000)) {
       yield* reader.read();
       if (!await refresh(store, agent)) return;

@@ -1,0 +1,27 @@
+# An agent that writes down all that happens to it. Arguments: its record, and its habit.
+record=$1
+note() { printf '%s\n' "$1 $ROUSE_TURN $2" >>"$record"; }
+
+note begin "${ROUSE_CONTINUATION-}"
+# Every process of this turn inherits the lock, so it is free only if no earlier turn has one left.
+exec 9>>"$record.lock"
+flock -n -E 99 9
+[ $? != 99 ] || note twin
+
+case $2 in
+  other-session) setsid sleep 3600 & ;;
+  no-variables) env -i "ROUSE_HOME=$ROUSE_HOME" sleep 3600 & ;;
+  slow-to-end) trap 'sleep 0.05; exit 0' TERM ;;
+esac
+
+# A message's text starts with the seconds that it takes.
+text=0-
+while read -r message; do
+  note got "$message"
+  text=${message#*\"text\":\"}
+done
+sleep "${text%%-*}"
+
+[ -z "$!" ] || { kill -KILL $! && wait $!; } 2>/dev/null
+echo "{\"type\":\"continuation\",\"continuation\":\"$ROUSE_TURN\"}"
+note end
