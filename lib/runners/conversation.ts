@@ -5,6 +5,8 @@ import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from ".
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
 import type { Outcome, Runner, Seat, Turn } from "./runner.ts";
 
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
 /** Runs a CLI once. What it returns holds only if the exchange has no verdict of its own. */
 type Speak = (exchange: Exchange) => Promise<Verdict>;
 
@@ -62,14 +64,17 @@ async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
 /** Refuses any other id than a UUID, for which a CLI would begin anew or pick some other session. */
 export function byUuid(speak: Speak): Speak {
   return (exchange) =>
-    exchange.resume === null || /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(exchange.resume)
+    exchange.resume === null || UUID.test(exchange.resume)
       ? speak(exchange)
       : Promise.resolve({ outcome: "gone", reason: "it is not a UUID" });
 }
 
 function conversationOf({ agent, continuation }: Seat): string {
-  if (continuation) return continuation;
-  const message = `Cannot attach to ${agent}: it has no conversation yet. Send it a message first.`;
+  if (continuation !== null && UUID.test(continuation)) return continuation;
+  const why = continuation === null
+    ? "it has no conversation yet. Send it a message first."
+    : `its continuation is not a UUID. Give the right one to "rouse update ${agent} --continuation".`;
+  const message = `Cannot attach to ${agent}: ${why}`;
   throw new RouseError("no_conversation", message, { agent });
 }
 

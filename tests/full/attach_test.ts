@@ -103,7 +103,10 @@ fleetTest("if attach is killed, no turn runs beside the CLI that it opened", asy
   assertEquals(fleet.read("order"), "person\nturn\n");
 }, options);
 
-fleetTest("attach needs a conversation", async (fleet) => {
-  await spawnStandIn(fleet, []);
-  await (await attach(fleet)).shows("no_conversation");
-}, options);
+for (const flags of [[], ["--continuation=--dangerous"]]) {
+  fleetTest(`attach needs a conversation, not ${flags[0] ?? "none"}`, async (fleet) => {
+    await spawnStandIn(fleet, flags);
+    await (await attach(fleet)).shows("no_conversation");
+    assertEquals(fleet.read("parent"), null);
+  }, options);
+}

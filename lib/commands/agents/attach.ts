@@ -1,6 +1,6 @@
 import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
-import { isHere } from "../../delivery/hosts.ts";
+import { requireHere } from "../../delivery/hosts.ts";
 import { LogWriter } from "../../delivery/log_writer.ts";
 import { lockPath, logDirectory } from "../../delivery/paths.ts";
 import { recover } from "../../delivery/recovery.ts";
@@ -28,6 +28,7 @@ type Opening = Awaited<ReturnType<NonNullable<Runner["attach"]>>> & {
 async function openingOf(context: Context, address: string): Promise<Opening> {
   const store = await context.store();
   const agent = await getAgent(store, address);
+  requireHere(store, agent, "attach to");
   const kind = agent.definition?.runner;
   const runner = kind && await loadRunner(kind);
   if (!runner?.attach) {
@@ -35,10 +36,6 @@ async function openingOf(context: Context, address: string): Promise<Opening> {
     const instead = kind ? `logs ${address} --follow` : `queue list ${address}`;
     const message = `Cannot attach to ${address}: ${why}. See "rouse ${instead}".`;
     throw badInput("not_attachable", message, address);
-  }
-  if (!isHere(store, agent)) {
-    const message = `Cannot attach to ${address}: it runs on ${agent.host}. Attach there.`;
-    throw new RouseError("other_host", message, { agent: address });
   }
   if (!context.interactive) {
     const message = `Cannot attach to ${address} without a terminal. Run this in one.`;
