@@ -126,6 +126,7 @@ export async function queue(
     await recordVerified(
       context.home(),
       letters.map(({ to, text }) => ({ from: address, to, text, sent_at })),
+      context.ending,
     );
   }
   const stamp = [locator, request.locator].filter(Boolean).join("; ") || null;

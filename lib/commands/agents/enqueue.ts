@@ -3,6 +3,7 @@ import { resolveAddress } from "../../../schemas/address.ts";
 import { badInput } from "../../../schemas/error.ts";
 import { option, word } from "../../../schemas/fields.ts";
 import { command } from "../command.ts";
+import { otherRepository } from "../other_repository.ts";
 import { queue, queuedItem, readLetter, SEND, textFields } from "../sending.ts";
 
 export default command({
@@ -36,6 +37,7 @@ export default command({
     const letters = batch
       ? await (await import("../batch.ts")).readBatch(context, request, batch)
       : [await readLetter(context, request, resolveAddress(context.caller.address, to!))];
+    if (!batch) yield await otherRepository(context, to!);
     if (letters.length > 0) yield (await queue(context, request, letters)).map(queuedItem);
   },
 });

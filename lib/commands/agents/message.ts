@@ -3,6 +3,7 @@ import { resolveAddress } from "../../../schemas/address.ts";
 import { required } from "../../../schemas/fields.ts";
 import { command } from "../command.ts";
 import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
+import { otherRepository } from "../other_repository.ts";
 import { readLetter } from "../sending.ts";
 
 export default command({
@@ -13,6 +14,8 @@ export default command({
   items: MESSAGE_ITEMS,
   async *run(request, context) {
     const to = resolveAddress(context.caller.address, request.to);
-    yield* sendAndWake(context, request, await readLetter(context, request, to));
+    const letter = await readLetter(context, request, to);
+    yield await otherRepository(context, request.to);
+    yield* sendAndWake(context, request, letter);
   },
 });
