@@ -116,7 +116,7 @@ const read = (bytes, { sizes = [64], limit = 1000, maxLines } = {}) =>
 Deno.test("a text is the same however an editor saved it", async () => {
   const encode = fc.constantFrom(utf8, (it) => utf16(it, true), (it) => utf16(it, false));
   const [mark, end] = [fc.constantFrom("", "\ufeff"), fc.constantFrom("\n", "\r\n", "\r")];
-  const text = textOf("word ", "é", "😀", "\n").map((text) => `Dear tester, please ${text}`);
+  const text = textOf("word ", "é", "😀", "\n").map((text) => `Dear tester, please see ${text}`);
   await fc.assert(
     fc.asyncProperty(text, encode, mark, end, cuts, async (text, encode, mark, end, sizes) => {
       assertEquals(await read(encode(mark + text.replaceAll("\n", end)), { sizes }), text);

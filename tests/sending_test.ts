@@ -96,6 +96,9 @@ fleetTest("a batch is queued in order, or not at all with its bad line named", a
     const error = await fleet.fails(["enqueue", "--batch", "-"], 2, code, { input: good + line });
     assertStringIncludes(error.message, "Batch line 3: ");
   }
+  const empty = await fleet.run(["enqueue", "--batch", "-"], { input: "\n" });
+  assertEquals([empty.code, empty.items], [0, []]);
+  assertStringIncludes(empty.stderr, "is empty");
   const file = fleet.write("batch", `\ufeff${good}\ufeff{"to":".","text":"two","key":"k"}`);
   assertEquals((await fleet.ok(["enqueue", "--batch", file])).map(({ id }) => id), ["1", "2"]);
   assertEquals(await texts(fleet), ["one", "two"]);

@@ -63,5 +63,6 @@ export async function readBatch(
       throw new RouseError(error.code, message, { status: error.status });
     }
   }
+  if (letters.length === 0) context.note?.(`${source.what} is empty, so nothing was queued.`);
   return letters;
 }

@@ -21,14 +21,14 @@ function encodingOf(bytes: Uint8Array): string {
   const [a, b] = bytes;
   if (a === 0xff && b === 0xfe) return "utf-16le";
   if (a === 0xfe && b === 0xff) return "utf-16be";
-  // Without a mark, UTF-16 shows as a NUL in most pairs of bytes, always on the same side.
+  // Without a mark, UTF-16 shows as a NUL in most pairs of bytes, mostly on the same side.
   const zeros = [0, 0];
   const sample = bytes.subarray(0, 512);
   sample.forEach((byte, i) => byte === 0 && zeros[i % 2]!++);
   const [even, odd] = zeros as [number, number];
   if (bytes.length % 2 === 1 || sample.length < 4) return "utf-8";
-  if (odd > sample.length / 4 && even * 8 <= odd) return "utf-16le";
-  return even > sample.length / 4 && odd * 8 <= even ? "utf-16be" : "utf-8";
+  if (odd > sample.length / 4 && even * 2 <= odd) return "utf-16le";
+  return even > sample.length / 4 && odd * 2 <= even ? "utf-16be" : "utf-8";
 }
 
 /** CRLF or CR throughout is an editor's habit. Mixed ends, as in a patch, are content. */
