@@ -1,10 +1,4 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import { commandHelp } from "../lib/cli/help.ts";
-import { parseInvocation } from "../lib/cli/parse.ts";
-import { route } from "../lib/cli/route.ts";
-import { loadCommands } from "../lib/commands/table.ts";
-import { schemas } from "../mod.ts";
-import { toJsonSchema } from "../schemas/items.ts";
 import { fleetTest, MARKER, types } from "./support/fleet.ts";
 
 fleetTest(
@@ -97,17 +91,4 @@ fleetTest("help, the version and the schemas need no store", async (fleet) => {
   assertEquals(response.$defs.Value.properties.value.$ref, "#/$defs/Item");
   assert(response.$defs.Item.anyOf.some(({ $ref }) => $ref === "#/$defs/Value"));
   assertEquals([...Deno.readDirSync(fleet.root)].map(({ name }) => name), ["work"]);
-});
-
-Deno.test("every command has schemas, and help with an example that it accepts", async () => {
-  for (const [path, command] of await loadCommands()) {
-    assertStringIncludes(commandHelp(path, command), command.example);
-    for (const schema of Object.values(schemas[path])) toJsonSchema(schema);
-    const words = command.example.slice(command.example.indexOf("rouse ")).split(/ [|<>&]/)[0]
-      .match(/"[^"]*"|'[^']*'|\S+/g).map((word) => word.replace(/^(["'])(.*)\1$/, "$2"));
-    const found = route(words.slice(1));
-    assertEquals(found.path, path);
-    const { request } = parseInvocation(found.args, { path, command });
-    assert(schemas[path].request.safeParse(request).success, command.example);
-  }
 });

@@ -1,9 +1,14 @@
 // The docs are run: each page's `sh` blocks in order, in one shell and one fleet.
-import { assert, assertEquals } from "@std/assert";
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { dirname, join } from "@std/path";
+import { commandHelp } from "../../lib/cli/help.ts";
+import { parseInvocation } from "../../lib/cli/parse.ts";
+import { route } from "../../lib/cli/route.ts";
+import { loadCommands } from "../../lib/commands/table.ts";
 import { findProgram } from "../../lib/process/programs.ts";
+import { schemas } from "../../mod.ts";
 import { commandReference } from "../../scripts/command_reference.ts";
-import { Item } from "../../schemas/items.ts";
+import { Item, toJsonSchema } from "../../schemas/items.ts";
 import { fleetTest, MARKER, ofType, PATH, ROOT, ROUSE, values } from "../support/fleet.ts";
 
 const read = (path) => Deno.readTextFileSync(join(ROOT, path));
@@ -95,4 +100,17 @@ Deno.test("every error code that the source names is in the wire format's table"
   );
   const wire = read("docs/wire.md");
   assertEquals([...new Set(codes)].filter((code) => !wire.includes(`\`${code}\``)), []);
+});
+
+Deno.test("every command has schemas, and help with an example that it accepts", async () => {
+  for (const [path, command] of await loadCommands()) {
+    assertStringIncludes(commandHelp(path, command), command.example);
+    for (const schema of Object.values(schemas[path])) toJsonSchema(schema);
+    const words = command.example.slice(command.example.indexOf("rouse ")).split(/ [|<>&]/)[0]
+      .match(/"[^"]*"|'[^']*'|\S+/g).map((word) => word.replace(/^(["'])(.*)\1$/, "$2"));
+    const found = route(words.slice(1));
+    assertEquals(found.path, path);
+    const { request } = parseInvocation(found.args, { path, command });
+    assert(schemas[path].request.safeParse(request).success, command.example);
+  }
 });
