@@ -3,6 +3,7 @@ import { flag } from "../../../schemas/fields.ts";
 import { redefineHere } from "../../delivery/definitions.ts";
 import { requireHere } from "../../delivery/hosts.ts";
 import { describeAgents } from "../../delivery/status.ts";
+import { dismiss } from "../../delivery/stopping.ts";
 import { getAgent } from "../../store/agents.ts";
 import { command } from "../command.ts";
 import { continuationOf, define, DEFINITION } from "../defining.ts";
@@ -48,6 +49,8 @@ export default command({
         throw badInput("bad_request", message, address);
       }
       done = await redefineHere(context, agent, definition, continuation);
+      // The new runner would never end what the old one keeps alive.
+      if (done && changesRunner) await dismiss(context, agent);
     }
     yield await describeAgents(context, { exactly: [address] });
   },
