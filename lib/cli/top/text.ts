@@ -1,0 +1,102 @@
+// Text in the cells of a terminal.
+
+// Controls, and the invisible characters that reorder or break a line. Joiners belong to words.
+const UNSAFE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+const NO_CELL = /(?!\ufe0f)[\p{Mn}\p{Me}\p{Cf}]/u;
+const TWO_CELLS =
+  /(?!\p{RI})[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
+
+/** How a piece of text is set off, where there is colour. */
+export type Tone = "plain" | "dim" | "bold" | "good" | "warn" | "bad";
+
+/** One row of the screen, as pieces that are already visible text. */
+export type Line = [text: string, tone?: Tone][];
+
+/** Text as one line in which nothing can steer a terminal. */
+export function visible(text: string): string {
+  return text.replace(/\t|\r?\n/g, " ").replace(
+    UNSAFE,
+    (char) => `\\u${char.codePointAt(0)!.toString(16).padStart(4, "0")}`,
+  );
+}
+
+function cellsOf(char: string): number {
+  if (char < "\u0300") return 1;
+  return NO_CELL.test(char) ? 0 : TWO_CELLS.test(char) ? 2 : 1;
+}
+
+/** The cells that visible text takes. */
+export function widthOf(text: string): number {
+  return [...text].reduce((cells, char) => cells + cellsOf(char), 0);
+}
+
+function head(text: string, cells: number): string {
+  let length = 0;
+  for (const char of text) {
+    if ((cells -= cellsOf(char)) < 0) break;
+    length += char.length;
+  }
+  return text.slice(0, length);
+}
+
+/** Visible text in at most so many cells, marked if it was cut. */
+export function clip(text: string, cells: number): string {
+  if (head(text, cells) === text) return text;
+  return cells > 0 ? `${head(text, cells - 1)}…` : "";
+}
+
+/** A line in at most so many cells. */
+export function clipLine(line: Line, cells: number): Line {
+  return line.map(([text, tone]) => {
+    const shown = clip(text, cells);
+    cells = shown === text ? cells - widthOf(shown) : 0;
+    return [shown, tone];
+  });
+}
+
+/** Visible text as rows of at most so many cells, broken at a space where there is one. */
+export function wrap(text: string, cells: number): string[] {
+  const rows = [];
+  do {
+    let row = head(text, Math.max(cells, 2));
+    const space = row.lastIndexOf(" ");
+    if (row !== text && space > row.length / 2) row = row.slice(0, space + 1);
+    rows.push(row.trimEnd());
+    text = text.slice(row.length);
+  } while (text);
+  return rows;
+}
+
+/** A line without its tones. */
+export function plain(line: Line): string {
+  return line.map(([text]) => text).join("").trimEnd();
+}
+
+/** A number with its noun. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** A span of time in its two largest units. */
+export function age(ms: number): string {
+  const s = Math.max(0, Math.floor(ms / 1000));
+  const pair = (large: number, unit: string, small: number, part: string): string =>
+    `${Math.floor(large)}${unit}${String(Math.floor(small)).padStart(2, "0")}${part}`;
+  if (s < 60) return `${s}s`;
+  if (s < 3600) return pair(s / 60, "m", s % 60, "s");
+  return s < 86_400
+    ? pair(s / 3600, "h", s / 60 % 60, "m")
+    : pair(s / 86_400, "d", s / 3600 % 24, "h");
+}
+
+/** A count of tokens in three digits. */
+export function tokens(count: number): string {
+  const rounded = +count.toPrecision(3);
+  const power = Math.min(Math.floor((String(rounded).length - 1) / 3), 3);
+  return `${+(rounded / 1000 ** power).toPrecision(3)}${["", "k", "M", "G"][power]}`;
+}
+
+/** An amount of money, which never passes for none. */
+export function dollars(amount: number): string {
+  return amount > 0 && amount < 0.005 ? "<$0.01" : `$${amount.toFixed(2)}`;
+}
