@@ -43,9 +43,13 @@ export async function* runRequest(
       : { ms: toMilliseconds(timeout), text: String(timeout) },
   });
   context.ending.throwIfAborted();
-  for await (const output of command.run(checked.data, context)) {
-    if (filter) yield* filter(output);
-    else yield output;
+  try {
+    for await (const output of command.run(checked.data, context)) {
+      if (filter) yield* filter(output);
+      else yield output;
+    }
+  } catch (error) {
+    throw (await import("../process/sandbox.ts")).blameSandbox(error, context.env);
   }
 }
 

@@ -74,7 +74,7 @@ async function sendIntoTheWindow(fleet, { secondLook }) {
   };
   const [open, close] = ["open", "close"].map((name) => JSON.stringify(fleet.path(name)));
   edit(
-    /while \(.*await this\.#step\(.*\);/,
+    /while \(.*this\.#step\(.*\);/,
     `$&
     Deno.writeTextFileSync(${open}, "");
     while (!await Deno.stat(${close}).catch(() => null)) await new Promise((go) => setTimeout(go, 10));`,
