@@ -57,7 +57,9 @@ fleetTest(
     await fleet.spawn("worker", `echo first; echo second; ${awaitFile("never")}`);
     const terminal = await openTerminal(fleet, 'stty -g > before; "$0" top; stty -g > after');
     await terminal.shows(/> worker +command +idle/);
-    await fleet.ok(["send", "worker", "go"]);
+    await fleet.ok(["enqueue", "worker", "go"]);
+    await terminal.shows("! cli/worker has 1 message, and nobody has woken it.");
+    await terminal.press("d");
     await terminal.shows(/> worker +command +running +0 +1 +\w+s +second\n/);
     await terminal.press("Enter");
     await terminal.shows("cli/worker: running\n── turn 1, with 1 message\nfirst\nsecond\n");

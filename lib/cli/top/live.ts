@@ -33,7 +33,7 @@ class LiveView {
   /** Looks at the fleet again and again, until `signal` aborts and no action is under way. */
   async watch(root: string, signal: AbortSignal): Promise<void> {
     for await (const _ of ticks([this.#acted], signal, LOOK_EVERY_MS)) {
-      this.#overview = await takeOverview(this.#context, root);
+      this.#overview = await takeOverview(this.#context, root, this.#overview);
       this.draw();
     }
     await Promise.all(this.#actions);

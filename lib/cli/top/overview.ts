@@ -7,6 +7,7 @@ import type { Context } from "../../delivery/context.ts";
 import { isHere } from "../../delivery/hosts.ts";
 import { logDirectory } from "../../delivery/paths.ts";
 import { describeAgents } from "../../delivery/status.ts";
+import { hasOwner } from "../../delivery/wake.ts";
 import { listAgents, subtree } from "../../store/agents.ts";
 import { type DeadMail, deadMail } from "../../store/dead_mail.ts";
 import { lastLineOf } from "./log_tail.ts";
@@ -39,8 +40,12 @@ export interface Overview {
   unread: number;
 }
 
-/** Looks at `root` and its descendants. Changes nothing, and creates no store. */
-export async function takeOverview(context: Context, root: string): Promise<Overview> {
+/** Looks at `root` and its descendants, perhaps again. Changes nothing, and creates no store. */
+export async function takeOverview(
+  context: Context,
+  root: string,
+  earlier?: Overview,
+): Promise<Overview> {
   if (!context.hasStore()) {
     return { now: context.now(), rows: [], needs: [], limits: [], unread: 0 };
   }
@@ -53,11 +58,24 @@ export async function takeOverview(context: Context, root: string): Promise<Over
     records.has(addressOf(agent)) && addressOf(agent) !== ROOT &&
     (agent.runner || agent.pending > 0)
   );
+  const before = new Map(earlier?.rows.map(({ address, agent }) => [address, agent]));
+  const needOf = (agent: Agent): Need | [] => {
+    const address = addressOf(agent);
+    const record = records.get(address)!;
+    // Every send leaves mail unwoken for a moment, and a live view must not jump at that.
+    const was = earlier ? before.get(address) : agent;
+    const isForgotten = isUnwoken(agent) && was && isUnwoken(was) && was.turns === agent.turns &&
+      !hasOwner(context, record);
+    const where = isHere(store, record) ? "" : ` on ${agent.host}`;
+    const text = isForgotten
+      ? `has ${
+        counted(agent.pending, "message")
+      }, and nobody has woken it. "rouse deliver"${where} does.`
+      : troubleOf(agent);
+    return text ? { address, text } : [];
+  };
   const needs = [
-    ...agents.flatMap((agent) => {
-      const text = troubleOf(agent, isHere(store, records.get(addressOf(agent))!));
-      return text ? { address: addressOf(agent), text } : [];
-    }),
+    ...agents.flatMap(needOf),
     ...fullTeams(agents, limits),
     ...(await deadMail(store, scope)).map(deadNeed),
   ];
@@ -78,19 +96,19 @@ const addressOf = (agent: Agent): string => agent.agent_instance_hierarchy;
 const parentOf = (address: string): string =>
   address.slice(0, Math.max(address.lastIndexOf("/"), 0));
 
-function troubleOf(agent: Agent, isLocal: boolean): string | undefined {
-  const { state, reason, pending, waiting, runner, host } = agent;
+function isUnwoken({ runner, state, pending }: Agent): boolean {
+  return runner !== null && state === "idle" && pending > 0;
+}
+
+function troubleOf(agent: Agent): string | undefined {
+  const { state, reason, pending, waiting } = agent;
   const resume = `"rouse resume ${addressOf(agent)}" lets it go on.`;
-  const mail = counted(pending, "message");
   if (state === "blocked") return `is blocked. ${reason} ${resume}`;
   if (state === "stalled") return `is stalled. ${reason}`;
   if (waiting?.reason === "person") return `waits for a person. ${waiting.detail ?? ""}`;
-  if (!runner || pending === 0) return;
-  if (state === "stopped") return `is stopped with ${mail}. ${resume}`;
-  if (state !== "idle") return;
-  return `has ${mail}, and nobody has woken it. "rouse deliver"${
-    isLocal ? "" : ` on ${host}`
-  } does.`;
+  if (state === "stopped" && pending > 0) {
+    return `is stopped with ${counted(pending, "message")}. ${resume}`;
+  }
 }
 
 /** Only the agent hears of a refused spawn, so the person is told where the next would be. */
