@@ -341,10 +341,10 @@ Deno.test(
       ],
     ];
     for (const [ROUSE_STORE, works] of cases) {
-      const { items } = await fleet.run(["ls"], { env: { ROUSE_STORE } });
+      const { code, items } = await fleet.run(["ls"], { env: { ROUSE_STORE } });
       assertEquals(
-        items.map(({ code }) => code),
-        works ? [] : ["store_refused"],
+        [code, ...items.map(({ code }) => code)],
+        works ? [0] : [1, "store_refused"],
         `${ROUSE_STORE} ${JSON.stringify(items)}`,
       );
     }
