@@ -1,6 +1,7 @@
 // Default mode: this same program, started again in a session of its own, does the delivery.
 import { causeOf, isErrorItem, RouseError, warningItem } from "../../schemas/error.ts";
 import { readLines } from "../process/lines.ts";
+import { refuseToDetachInSandbox } from "../process/sandbox.ts";
 import { onAbort, sleep } from "../process/time.ts";
 import type { Context } from "./context.ts";
 import { inheritable } from "./environment.ts";
@@ -14,6 +15,7 @@ async function* itemsOfChild(
   order: Order,
   signal: AbortSignal,
 ): AsyncGenerator<Item[]> {
+  refuseToDetachInSandbox(context.env);
   const request = {
     path_type: "agents/queue/deliver",
     dangerous_advanced: { stream_spawns: true },

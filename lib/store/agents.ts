@@ -151,7 +151,7 @@ export async function knownAgent(sql: Sql, address: string): Promise<AgentRecord
 }
 
 /** Throws unless each address is an agent or a mailbox. */
-export async function requireKnown(sql: Sql, addresses: string[] = []): Promise<void> {
+async function requireKnown(sql: Sql, addresses: string[] = []): Promise<void> {
   for (const address of addresses) if (address !== ROOT) await knownAgent(sql, address);
 }
 

@@ -25,7 +25,7 @@ export interface Taken {
 export function takeMail(
   store: Store,
   caller: { address: string; turn: string | null },
-  room?: { bytes: number; overhead: number },
+  room?: { bytes: number; overhead: number; atLeastOne?: boolean },
 ): Promise<Taken> {
   return store.write(async (sql) => {
     const [agent] = await agentsWhere(sql, "address = ?", caller.address);
@@ -41,7 +41,7 @@ export function takeMail(
     const queue = await envelopes(sql, agent, "pending", PAGE.messages);
     const free = agent.definition ? leadingRun(queue, (await limitsIn(sql)).hops) : queue;
     const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
-    const tooBig = room && costs[0] && costs[0].size > room.bytes;
+    const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
     const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
     const heldBack = batch.length === 0 && queue.length > 0;
     if (agent.definition) {
