@@ -1,39 +1,104 @@
 /**
  * `rouse` as a library: every command as a typed async iterable, and the schemas.
  *
+ * @example Wake an agent and wait for its answer
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { execute } from "./mod.ts";
+ *
+ * const env = { ROUSE_HOME: await Deno.makeTempDir() };
+ * const request = { name: "greeter", text: "Hi", wait: true, command: ["echo", "Hello"] };
+ * const items = await Array.fromAsync(execute({ path_type: "agents/spawn", ...request }, { env }));
+ * assertEquals(items.find((item) => "text" in item)?.text, "Hello");
+ *
+ * await Array.fromAsync(execute({ path_type: "agents/remove", agent: "greeter" }, { env }));
+ * await Deno.remove(env.ROUSE_HOME, { recursive: true });
+ * ```
+ *
  * @module
  */
 import type * as z from "zod/mini";
-import { type Command, type Fields, requestSchema } from "./lib/commands/command.ts";
+import { type Fields, requestSchema } from "./lib/commands/command.ts";
 import { itemsOf, runRequest } from "./lib/commands/run.ts";
 import { ownSurroundings } from "./lib/commands/surroundings.ts";
-import { type COMMANDS, loadCommands, type Path } from "./lib/commands/table.ts";
+import { type COMMANDS, loadCommands } from "./lib/commands/table.ts";
 import { errorItem } from "./schemas/error.ts";
 import type { COMMON } from "./schemas/fields.ts";
-import { type ItemTypes, responseSchema } from "./schemas/items.ts";
+import { Item as anyItem, ITEMS, type ItemTypes, responseSchema } from "./schemas/items.ts";
 
 export { type Caller, resolveCaller } from "./lib/identity/caller.ts";
 export { identify } from "./lib/identity/identity.ts";
 export { detectAgentSession } from "./lib/identity/session.ts";
-export type { Outcome, Runner, Seat, Turn, TurnProcess } from "./lib/runners/runner.ts";
-export { Item, Value } from "./schemas/items.ts";
-export * from "./schemas/typed_items.ts";
-export type { Path };
+export type { Env } from "./lib/process/environment.ts";
+export type { Memory, Outcome, Runner, Seat, Turn, TurnProcess } from "./lib/runners/runner.ts";
+export type { Definition, Permissions, RunnerName, Worktree } from "./schemas/definition.ts";
 
-type Declared<P extends Path> = Awaited<ReturnType<typeof COMMANDS[P]>>["default"];
-type Input<F extends Fields> = z.input<
-  z.ZodMiniObject<F & Omit<typeof COMMON, "jq">, z.core.$strict>
->;
+/** @internal */
+type Declared = {
+  [P in keyof typeof COMMANDS]: Awaited<ReturnType<typeof COMMANDS[P]>>["default"];
+};
 
-/** The request of a command. */
-export type Request<P extends Path = Path> = P extends Path
-  ? { path_type: P } & Input<Declared<P>["fields"]>
+/** @internal */
+type Requests = { [P in Path]: { path_type: P } & Input<Declared[P]["fields"]> };
+
+type Input<F> = F extends Fields
+  ? z.input<z.ZodMiniObject<F & Omit<typeof COMMON, "jq">, z.core.$strict>>
   : never;
 
-/** What a command yields. */
-export type Response<P extends Path = Path> = ItemTypes[Declared<P>["items"][number] | "ErrorItem"];
+/** @internal */
+type Items = ItemTypes;
 
-/** How to run a request. */
+/** @internal */
+type Schema<T> = z.ZodMiniType<T>;
+
+/**
+ * The path of a command, as in a request's `path_type`.
+ *
+ * @example
+ * ```ts
+ * const _main: Path = "agents/queue/deliver";
+ * ```
+ */
+export type Path = keyof Declared;
+
+/**
+ * The request of a command. Its fields are the command's flags, with `_` for `-`.
+ *
+ * @example
+ * ```ts
+ * const _request: Request<"agents/enqueue"> = { path_type: "agents/enqueue", to: "a", text: "Hi" };
+ * ```
+ */
+export type Request<P extends Path = Path> = Requests[P];
+
+/**
+ * An item by its name, or with no name any item.
+ *
+ * @example
+ * ```ts
+ * const _queued: Item<"Queued"> = { type: "Queued", id: "1", agent_instance_hierarchy: "cli/a" };
+ * ```
+ */
+export type Item<Name extends keyof Items = keyof Items> = Items[Name];
+
+/**
+ * What a command yields: its own items, and error items.
+ *
+ * @example
+ * ```ts
+ * const _last: Response<"agents/queue/deliver"> = "AllAgentsActive";
+ * ```
+ */
+export type Response<P extends Path = Path> = Item<Declared[P]["items"][number] | "ErrorItem">;
+
+/**
+ * How to run a request.
+ *
+ * @example
+ * ```ts
+ * const _options: Options = { cwd: "/srv/app", signal: new AbortController().signal };
+ * ```
+ */
 export interface Options {
   /** The environment, which decides the caller and the state directory. This process's by default. */
   env?: Record<string, string>;
@@ -45,7 +110,7 @@ export interface Options {
   program?: string[];
 }
 
-async function* items(
+async function* run(
   request: unknown,
   { env, cwd, signal, program }: Options,
 ): AsyncGenerator<unknown> {
@@ -59,32 +124,77 @@ async function* items(
   }
 }
 
-/** Runs a command, and yields the items that the CLI would print. Errors are items too. */
+/**
+ * Runs a command, and yields the items that the CLI would print. Errors are items too. Leaving the
+ * loop early ends the command, and releases all that it holds.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * const env = { ROUSE_HOME: "/nowhere/yet" };
+ * const items = await Array.fromAsync(execute({ path_type: "agents/queue/deliver" }, { env }));
+ * assertEquals(items, ["AllAgentsActive"]);
+ * ```
+ */
 export function execute<P extends Path>(
   request: { path_type: P } & Request<P>,
   options: Options = {},
 ): AsyncGenerator<Response<P>> {
-  return items(request, options) as AsyncGenerator<Response<P>>;
+  return run(request, options) as AsyncGenerator<Response<P>>;
 }
 
-/** Runs a command through a jq filter, as `--jq` does. Error items bypass the filter. */
+/**
+ * Runs a command through a jq filter, as `--jq` does. Error items bypass the filter.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * const items = executeJq({ path_type: "whoami", as: "ci" }, ".agent_instance_hierarchy", { env: {} });
+ * assertEquals(await Array.fromAsync(items), ["cli/ci"]);
+ * ```
+ */
 export function executeJq(
   request: Request,
   filter: string,
   options: Options = {},
 ): AsyncGenerator<unknown> {
-  return items({ ...request, jq: filter }, options);
+  return run({ ...request, jq: filter }, options);
 }
 
-/** The zod schemas of each command's request and items. */
-export type Schemas = {
-  [P in Path]: { request: z.ZodMiniType<Request<P>>; response: z.ZodMiniType<Response<P>> };
-};
-
-/** The zod schemas of each command's request and items. */
-export const schemas: Schemas = Object.fromEntries(
-  (await loadCommands()).map(([path, command]: [Path, Command]) => [
+/**
+ * The zod schemas of each command's request and response.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * const { request } = schemas["agents/message"];
+ * assertEquals(request.safeParse({ path_type: "agents/message", to: "a", txt: "Hi" }).success, false);
+ * ```
+ */
+export const schemas: {
+  [P in Path]: { request: Schema<Request<P>>; response: Schema<Response<P>> };
+} = Object.fromEntries(
+  (await loadCommands()).map(([path, command]) => [
     path,
     { request: requestSchema(path, command), response: responseSchema(command.items) },
   ]),
-) as unknown as Schemas;
+) as unknown as typeof schemas;
+
+/**
+ * The zod schema of each item by its name, and as `Item` the union of all.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * const line = '{"agent_instance_hierarchy":"cli/a","value":{"type":"Text","text":"Hi"}}';
+ * assertEquals(itemSchemas.Value.parse(JSON.parse(line)).value, { type: "Text", text: "Hi" });
+ * ```
+ */
+export const itemSchemas: { [Name in keyof Items]: Schema<Item<Name>> } & { Item: Schema<Item> } = {
+  ...ITEMS,
+  Item: anyItem,
+};

@@ -1,9 +1,13 @@
-/** The kinds of agent. */
+/** @internal */
 export const RUNNERS = ["command", "claude", "codex", "gemini", "acp", "tmux"] as const;
 /** A kind of agent. */
 export type RunnerName = typeof RUNNERS[number];
 
-/** What a model may do without asking, narrowest first. */
+/**
+ * Narrowest first.
+ *
+ * @internal
+ */
 export const PERMISSIONS = ["read-only", "edit", "full"] as const;
 /** What a model may do without asking. */
 export type Permissions = typeof PERMISSIONS[number];

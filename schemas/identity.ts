@@ -10,7 +10,11 @@ export const agentSession = z.strictObject({
   markers: z.array(z.string()),
   session_id: z.nullable(z.string()),
 });
-/** The agent session that a process runs in. */
+/**
+ * The agent session that a process runs in. The library has it as a field of `Item<"Identity">`.
+ *
+ * @internal
+ */
 export type AgentSession = z.infer<typeof agentSession>;
 
 /** The process that a session runs under: enough to ask later whether it still does. */
@@ -38,5 +42,9 @@ export const Identity = z.strictObject({
   agent_session: z.nullable(agentSession),
   locator: z.nullable(z.string()),
 });
-/** Who is asking. */
+/**
+ * Who is asking. The library names it `Item<"Identity">`.
+ *
+ * @internal
+ */
 export type Identity = z.infer<typeof Identity>;

@@ -22,7 +22,8 @@ export const Value: z.ZodMiniType<Value> = z.strictObject({
   value: z.lazy(() => Item),
 });
 
-const ITEMS = { ...typed, Value };
+/** Each item's schema by its name. */
+export const ITEMS = { ...typed, Value };
 
 /** Anything that `rouse` prints. */
 export const Item: z.ZodMiniType<Item> = z.union(Object.values(ITEMS));

@@ -31,7 +31,11 @@ export const Message = z.strictObject({
   reason: z.optional(z.string()),
   answer: z.optional(z.nullable(z.string())),
 });
-/** One message. */
+/**
+ * One message. The library names it `Item<"Message">`.
+ *
+ * @internal
+ */
 export type Message = z.infer<typeof Message>;
 
 /** The result of the turn that held a message. */

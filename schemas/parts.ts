@@ -17,5 +17,9 @@ export const usage = z.strictObject({
   cached_input_tokens: z.optional(count),
   cost_usd: z.optional(z.number()),
 });
-/** What a model charged. */
+/**
+ * What a model charged. The library has it as a field of `Item<"TurnEnded">`.
+ *
+ * @internal
+ */
 export type Usage = z.infer<typeof usage>;

@@ -1,0 +1,21 @@
+import { assert, assertEquals } from "@std/assert";
+import { breaches } from "../support/chaos.ts";
+import { chaosOnHosts } from "../support/chaos_hosts.ts";
+import { fleetTest } from "../support/fleet.ts";
+import { NO_POSTGRES } from "../support/postgres.ts";
+
+fleetTest(
+  "PostgreSQL: three hosts break no promise through kills, cuts and restarts",
+  async (fleet) => {
+    const { figures, broken } = await chaosOnHosts(fleet, { kills: 150, agents: 6, batch: 4 });
+    assertEquals(breaches(broken), {});
+    const happened = [
+      ...Object.values(figures.killed),
+      figures.redelivered,
+      figures.cuts,
+      figures.restarts,
+    ];
+    assert(happened.every((count) => count > 0), JSON.stringify(figures));
+  },
+  { ignore: NO_POSTGRES },
+);

@@ -1,0 +1,32 @@
+// The chaos run over three hosts, whose watchers, connections and database fail too.
+import { chaos } from "./chaos.ts";
+import { Postgres, Proxy } from "./postgres.ts";
+
+export async function chaosOnHosts(fleet, options) {
+  await using server = await Postgres.start();
+  const database = await server.database();
+  using stack = new DisposableStack();
+  const proxies = [0, 1, 2].map(() => stack.use(new Proxy(server.port)));
+  const hosts = proxies.map(({ port }, i) => ({
+    ROUSE_HOST: `host${i}`,
+    ROUSE_STORE: server.url(database, port),
+  }));
+  const counts = { cuts: 0, restarts: 0 };
+  const cut = ({ pick }) => {
+    const [proxy, how] = [pick(proxies), pick(["before", "after", "all"])];
+    if (how === "all") proxy.cutAll();
+    else proxy.cutCommit = how;
+    counts.cuts++;
+  };
+  const restart = async () => {
+    await server.down();
+    await server.up();
+    counts.restarts++;
+  };
+  const { figures, broken } = await chaos(fleet, {
+    ...{ hosts, watch: true, tolerate: ["store_unreachable", "host_offline"] },
+    faults: [{ every: 1000, act: cut }, { every: 6000, act: restart }],
+    ...options,
+  });
+  return { figures: { ...figures, ...counts }, broken };
+}
