@@ -11,7 +11,7 @@ import { listAgents, subtree } from "../store/agents.ts";
 import { listMessages } from "../store/messages.ts";
 import { storePath } from "./connection.ts";
 import type { Context } from "./context.ts";
-import { isHere } from "./hosts.ts";
+import { distrustOf, isHere } from "./hosts.ts";
 import { findOrphans } from "./orphans.ts";
 import { MENDING_OPTION, obstacleOf } from "./runnable.ts";
 import { describeAgents } from "./status.ts";
@@ -114,7 +114,10 @@ async function agentProblems(
       const message = `${agent} is ${halt}. ${haltReason}`;
       found.blocked.push({ agent, message, mend: `rouse resume ${agent}` });
     }
-    const obstacle = definition && isHere(store, record) && await obstacleOf(record);
+    if (!definition || !isHere(store, record)) continue;
+    const distrust = await distrustOf(context.home(), store, record);
+    if (distrust) found.programs.push({ agent, message: distrust.message, mend: null });
+    const obstacle = !distrust && await obstacleOf(record);
     if (!obstacle) continue;
     const mend = `rouse update ${agent} ${MENDING_OPTION[obstacle.code]}`;
     found.programs.push({ agent, message: obstacle.message, mend });

@@ -22,8 +22,17 @@ export function isReserved(name: string): boolean {
 /** A caller's environment without its identity, its session, or what was meant for it alone. */
 export function inheritable(env: Env): Env {
   const own = new Set([...CALLERS_OWN, ...env[GIVEN]?.split(",") ?? []]);
+  const restored = { ...env };
+  // A runner that changes NAME for its own CLI leaves the old value, or "", in ROUSE_WAS_NAME.
+  for (const [record, value] of Object.entries(env)) {
+    const name = /^ROUSE_WAS_(.+)/.exec(record)?.[1];
+    if (name === undefined) continue;
+    own.add(record);
+    if (value === "") own.add(name);
+    else restored[name] = value;
+  }
   return Object.fromEntries(
-    Object.entries(env).filter(([name]) => !own.has(name) && !isSessionMarker(name)),
+    Object.entries(restored).filter(([name]) => !own.has(name) && !isSessionMarker(name)),
   );
 }
 

@@ -16,7 +16,7 @@ import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
 import type { LogWriter } from "./log_writer.ts";
 import { lockPath } from "./paths.ts";
-import { persist } from "./persist.ts";
+import { isPassing, persist } from "./persist.ts";
 import { recover } from "./recovery.ts";
 import { obstacleOf } from "./runnable.ts";
 import { takeSeat } from "./seat.ts";
@@ -109,10 +109,12 @@ export class Owner {
       (await agentsWithWork(this.#store, scope)).length === 0;
     if (await this.#persist(hasNoWork)) return;
     await using interrupt = this.#interruptWhen("changed", hasNoWork);
-    const seat = await takeSeat(this.#context, agent, interrupt.signal, log);
-    const unready = await runner.prepare(seat).catch((error: unknown) => ({
-      blocked: causeOf(error),
-    }));
+    const unready = await takeSeat(this.#context, agent, interrupt.signal, log)
+      .then((seat) => runner.prepare!(seat))
+      .catch((error: unknown) => {
+        if (isPassing(error)) throw error;
+        return { blocked: causeOf(error) };
+      });
     return interrupt.signal.aborted ? undefined : unready?.blocked;
   }
 

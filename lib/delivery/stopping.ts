@@ -69,6 +69,6 @@ export async function dismiss(context: Context, agent: AgentRecord): Promise<voi
   if (!agent.definition) return;
   const runner = await loadRunner(agent.definition.runner);
   // An env file that has gone missing must not keep an agent from being stopped.
-  const plain = { ...agent, definition: { ...agent.definition, env_file: null } };
-  await runner.dismiss?.(await takeSeat(context, plain, context.ending));
+  const options = { readsEnvFile: false };
+  await runner.dismiss?.(await takeSeat(context, agent, context.ending, undefined, options));
 }

@@ -1,5 +1,5 @@
 import { RouseError } from "../../../../schemas/error.ts";
-import { flag } from "../../../../schemas/fields.ts";
+import { flag, option, positive } from "../../../../schemas/fields.ts";
 import type { Message } from "../../../../schemas/mail.ts";
 import type { ErrorItem } from "../../../../schemas/stream.ts";
 import type { Context } from "../../../delivery/context.ts";
@@ -12,13 +12,21 @@ import { command } from "../../command.ts";
 /** Takes a page at a time, so that a reader who goes away leaves the rest pending. */
 async function* takeAll(
   context: Context,
+  bytes: number | null | undefined,
 ): AsyncGenerator<Message[] | ErrorItem[], { tookAny: boolean; heldBack: boolean }> {
+  // What an item has besides its text.
+  const room = bytes ? { bytes, overhead: 250, atLeastOne: true } : undefined;
   for (let tookAny = false;; tookAny = true) {
     context.signal.throwIfAborted();
-    const { messages, wake, heldBack } = await takeMail(await context.store(), context.caller);
+    const { messages, wake, heldBack } = await takeMail(
+      await context.store(),
+      context.caller,
+      room,
+    );
     if (messages.length === 0) return { tookAny, heldBack };
     yield await confirmVerified(context.home(), messages);
     yield await wakeQuietly(context, wake);
+    if (room) return { tookAny: true, heldBack };
   }
 }
 
@@ -26,14 +34,17 @@ export default command({
   summary: "Take the caller's own pending mail.",
   details: "Inside a turn, that mail joins the turn and settles with it.",
   example: "rouse inbox --wait --timeout 1h",
-  fields: { wait: flag("If there is none, wait for some.") },
+  fields: {
+    wait: flag("If there is none, wait for some."),
+    max_bytes: option(positive(), "N", "Take only about this much, but at least one message."),
+  },
   items: ["Message"],
-  async *run({ wait }, context) {
+  async *run({ wait, max_bytes }, context) {
     if (!wait && !context.hasStore()) return;
     const { address } = context.caller;
     const store = await context.store();
     for (;;) {
-      const { tookAny, heldBack } = yield* takeAll(context);
+      const { tookAny, heldBack } = yield* takeAll(context, max_bytes);
       if (tookAny || !wait) return;
       if (heldBack) {
         const message =
