@@ -8,6 +8,7 @@ import type { LogPosition } from "../store/agents.ts";
 const SEGMENT_BYTES = 16 << 20;
 const SEGMENTS_KEPT = 8;
 const SLICE = 1 << 16;
+const ITEM_OVERHEAD = 26;
 const encoder = new TextEncoder();
 const scratch = new Uint8Array(4 * SLICE);
 
@@ -41,6 +42,8 @@ export class LogWriter {
   #lastEnded = 0;
   #end: LogPosition | undefined;
   #buffer = "";
+  // Short lines of one type, which follow the buffer. Escaped together, they make little garbage.
+  #run = { type: "", texts: [] as string[], length: 0 };
 
   /** `onWrite` is told of each write, with the last turn whose end was added. */
   constructor(directory: string, onWrite: (lastEnded: number) => void = () => {}) {
@@ -66,6 +69,12 @@ export class LogWriter {
 
   /** Adds a line that the agent wrote. */
   text(type: "Text" | "Stderr", text: string, truncated = false): void {
+    if (!truncated && text.length <= SLICE) {
+      if (this.#run.type !== type) this.#add("", type);
+      this.#run.texts.push(text);
+      if ((this.#run.length += text.length + ITEM_OVERHEAD) > SLICE) this.flush();
+      return;
+    }
     const tail = truncated ? ',"truncated":true}\n' : "}\n";
     this.#addWithText(
       `{"type":"${type}","text":`,
@@ -84,14 +93,27 @@ export class LogWriter {
 
   /** Writes what has been added. */
   flush(): void {
-    const lines = this.#buffer;
+    const lines = this.#buffer + this.#endRun();
     this.#buffer = "";
     if (lines) this.#write([lines]);
   }
 
-  #add(line: string): void {
-    if (!this.#buffer) queueMicrotask(() => this.flush());
-    this.#buffer += line;
+  #add(line: string, nextRun = ""): void {
+    if (!this.#buffer && !this.#run.type) queueMicrotask(() => this.flush());
+    this.#buffer += this.#endRun() + line;
+    if (this.#buffer.length > SLICE) this.flush();
+    this.#run.type = nextRun;
+  }
+
+  #endRun(): string {
+    const { type, texts } = this.#run;
+    this.#run = { type: "", texts: [], length: 0 };
+    if (texts.length === 0) return "";
+    const head = `{"type":"${type}","text":`;
+    // Indented, an array has a line for each text, and no other line end.
+    return `${head}${
+      JSON.stringify(texts, null, 1).slice(3, -2).replaceAll(",\n ", `}\n${head}`)
+    }}\n`;
   }
 
   #addWithText(head: string, text: string, tail: string, room = Infinity): void {

@@ -114,6 +114,14 @@ async function exitOf(child: Gated, log: LogWriter): TurnProcess["exited"] {
   return { code, signal, stderrTail: tail.trim().toWellFormed() };
 }
 
+/** What is cut anyway is cut shorter if it is binary, since escapes take six bytes each. */
+function withinLimit(result: string): string {
+  const cut = cutToBytes(result, MAX.result);
+  // deno-lint-ignore no-control-regex
+  const isBinary = cut !== result && /[\0-\x08\x0e-\x1a]/.test(cut);
+  return isBinary ? cutToBytes(cut, Math.floor(MAX.result / 6)) : cut;
+}
+
 async function closingOf(
   agent: AgentRecord,
   ran: Outcome | { error: unknown },
@@ -141,7 +149,7 @@ async function closingOf(
   }
 
   const { continuation, memory, usage, denied_tools, result: whole = null } = outcome;
-  const result = whole === null ? null : cutToBytes(whole, MAX.result);
+  const result = whole === null ? null : withinLimit(whole);
   return {
     ended: {
       outcome: outcome.outcome === "rate_limited"

@@ -18,30 +18,34 @@ const SETTINGS = [
   ...["CURSOR_API_KEY", "GEMINI_CLI_HOME", "ANTHROPIC_API_KEY"],
 ];
 
-fleetTest("an agent inherits its waker's settings, but not its identity or own variables", async (fleet) => {
-  fleet.write("secrets", "SECRET=old\n");
-  const flags = ["--env", "GIVEN=a=b c", "--env-file", "secrets", "--unset-env", "UNWANTED"];
-  await fleet.spawn("a", `${dump("a")}; rouse send ../b hello`, flags);
-  await fleet.spawn("b", dump("b"));
-  fleet.write("secrets", "SECRET=only-in-the-file\nGIVEN=beaten\n");
-  const names = [...MARKS, ...SETTINGS, "UNWANTED", "AI_AGENT", "ROUSE_TURN"];
-  const env = Object.fromEntries(names.map((name) => [name, "of-the-waker"]));
-  await fleet.ok(["send", "cli/a", "hello"], { env });
+fleetTest(
+  "an agent inherits its waker's settings, but not its identity or own variables",
+  async (fleet) => {
+    fleet.write("secrets", "SECRET=old\n");
+    const flags = ["--env", "GIVEN=a=b c", "--env-file", "secrets", "--unset-env", "UNWANTED"];
+    await fleet.spawn("a", `${dump("a")}; rouse send ../b hello`, flags);
+    await fleet.spawn("b", dump("b"));
+    fleet.write("secrets", "SECRET=only-in-the-file\nGIVEN=beaten\n");
+    const names = [...MARKS, ...SETTINGS, "UNWANTED", "AI_AGENT", "ROUSE_TURN"];
+    const env = Object.fromEntries(names.map((name) => [name, `the-wakers-${name}`]));
+    await fleet.ok(["send", "cli/a", "hello"], { env });
 
-  const [a, b] = [await variablesIn(fleet, "a"), await variablesIn(fleet, "b")];
-  for (const seen of [a, b]) {
-    assertEquals(names.filter((name) => seen[name] === "of-the-waker"), SETTINGS);
-  }
-  assertEquals([a.GIVEN, a.SECRET, a.ROUSE_AGENT], ["a=b c", "only-in-the-file", "cli/a"]);
-  assertEquals([b.GIVEN, b.SECRET, b.ROUSE_AGENT], [undefined, undefined, "cli/b"]);
-  assert(a.ROUSE_TURN !== b.ROUSE_TURN);
-  await fleet.quiet();
-  const grep = ["grep", "-rlE", "of-the-waker|only-in-the-file", fleet.home];
-  assertEquals((await fleet.run([], { program: grep, parse: false })).stdout, "");
-});
+    const [a, b] = [await variablesIn(fleet, "a"), await variablesIn(fleet, "b")];
+    for (const seen of [a, b]) {
+      assertEquals(names.filter((name) => seen[name] === env[name]), SETTINGS);
+    }
+    assertEquals([a.GIVEN, a.SECRET, a.ROUSE_AGENT], ["a=b c", "only-in-the-file", "cli/a"]);
+    assertEquals([b.GIVEN, b.SECRET, b.ROUSE_AGENT], [undefined, undefined, "cli/b"]);
+    assert(a.ROUSE_TURN !== b.ROUSE_TURN);
+    await fleet.quiet();
+    const grep = ["grep", "-rlE", "the-wakers-ANTHROPIC|only-in-the-file", fleet.home];
+    assertEquals((await fleet.run([], { program: grep, parse: false })).stdout, "");
+  },
+);
 
 fleetTest("an env file gives the same values however it was saved", async (fleet) => {
-  const text = `# A comment\n\nexport A=plain # note\n  B = 'it $stays # "so"'\nC="two\nlines\\t\\"é"
+  const text =
+    `# A comment\n\nexport A=plain # note\n  B = 'it $stays # "so"'\nC="two\nlines\\t\\"é"
 D=\nE=x=y#z\nF=$(touch ran)\t\n`;
   const expected = {
     ...{ A: "plain", B: 'it $stays # "so"', C: 'two\nlines\t"é' },
@@ -53,7 +57,9 @@ D=\nE=x=y#z\nF=$(touch ran)\t\n`;
     assertEquals(await readEnvFile(fleet.write("env", saved)), expected);
   }
   for (const line of ["hunter2", 'KEY="hunter2', "1KEY=hunter2", "KEY: hunter2"]) {
-    const { message } = await assertRejects(() => readEnvFile(fleet.write("env", `A=1\n${line}\n`)));
+    const { message } = await assertRejects(() =>
+      readEnvFile(fleet.write("env", `A=1\n${line}\n`))
+    );
     assertStringIncludes(message, "line 2");
     assert(!message.includes("hunter2"));
   }

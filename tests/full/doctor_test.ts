@@ -46,58 +46,66 @@ fleetTest("doctor notices a file system whose locks exclude nobody", async (flee
   assertEquals(items.filter(({ ok }) => ok === false).map(({ check }) => check), ["locks"]);
 }, { ignore: ON_LINUX.ignore || lacks("cc").ignore });
 
-fleetTest("a spent marker is removed, and one that cannot be judged is a warning", async (fleet) => {
-  const { child } = await orphan(fleet);
-  const [path] = markerPaths(fleet);
-  const copy = (name, changes) => {
-    const to = join(dirname(path), `${name}.pid`);
-    Deno.copyFileSync(path, to);
-    editMarker(to, { turn_id: name, ...changes });
-    return to;
-  };
-  const kept = [
-    copy("wrong", { child_pid: -1 }),
-    copy("elsewhere", { host: "other", boot_id: "another" }),
-    copy("container", { pid_namespace: "pid:[1]" }),
-    copy("torn"),
-  ];
-  Deno.truncateSync(kept[3], 20);
-  copy("rebooted", { boot_id: "an earlier one" });
-  Deno.removeSync(path);
+fleetTest(
+  "a spent marker is removed, and one that cannot be judged is a warning",
+  async (fleet) => {
+    const { child } = await orphan(fleet);
+    const [path] = markerPaths(fleet);
+    const copy = (name, changes) => {
+      const to = join(dirname(path), `${name}.pid`);
+      Deno.copyFileSync(path, to);
+      editMarker(to, { turn_id: name, ...changes });
+      return to;
+    };
+    const kept = [
+      copy("wrong", { child_pid: -1 }),
+      copy("elsewhere", { host: "other", boot_id: "another" }),
+      copy("container", { pid_namespace: "pid:[1]" }),
+      copy("torn"),
+    ];
+    Deno.truncateSync(kept[3], 20);
+    copy("rebooted", { boot_id: "an earlier one" });
+    Deno.removeSync(path);
 
-  assertEquals((await fleet.ok(KILL)).map(({ level, code }) => `${level} ${code}`).sort(), [
-    "warn foreign_marker",
-    "warn foreign_marker",
-    "warn unreadable_marker",
-    "warn unreadable_marker",
-  ]);
-  assertEquals(markerPaths(fleet).sort(), kept.toSorted());
-  assert(isRunning(child));
+    assertEquals((await fleet.ok(KILL)).map(({ level, code }) => `${level} ${code}`).sort(), [
+      "warn foreign_marker",
+      "warn foreign_marker",
+      "warn unreadable_marker",
+      "warn unreadable_marker",
+    ]);
+    assertEquals(markerPaths(fleet).sort(), kept.toSorted());
+    assert(isRunning(child));
 
-  await killAndWait(child);
-  editMarker(kept[1], { host: Deno.hostname() });
-  for (const other of kept.toSpliced(1, 1)) Deno.removeSync(other);
-  assertEquals(await fleet.ok(KILL), []);
-  assertEquals(namesIn(join(fleet.home, "runs")), []);
-}, ON_LINUX);
-
-fleetTest("doctor signals no process that merely has an orphan's pid or session id", async (fleet) => {
-  bystander(fleet, "echo $$ >leader; exec sleep 600");
-  const leader = await processIn(fleet, "leader");
-  await bystander(fleet, "sleep 600 & echo $! >member").output();
-  const member = await processIn(fleet, "member");
-  const reuses = [
-    { child_pid: leader.pid, child_started: "1" },
-    { child_pid: member.session },
-    { child_pid: member.session, session_serial: null },
-  ];
-  for (const [n, reuse] of reuses.entries()) {
-    await killAndWait((await orphan(fleet, `a${n}`)).child);
-    editMarker(markerPaths(fleet)[0], reuse);
+    await killAndWait(child);
+    editMarker(kept[1], { host: Deno.hostname() });
+    for (const other of kept.toSpliced(1, 1)) Deno.removeSync(other);
     assertEquals(await fleet.ok(KILL), []);
-    assertEquals([markerPaths(fleet), isRunning(leader), isRunning(member)], [[], true, true]);
-  }
-});
+    assertEquals(namesIn(join(fleet.home, "runs")), []);
+  },
+  ON_LINUX,
+);
+
+fleetTest(
+  "doctor signals no process that merely has an orphan's pid or session id",
+  async (fleet) => {
+    bystander(fleet, "echo $$ >leader; exec sleep 600");
+    const leader = await processIn(fleet, "leader");
+    bystander(fleet, "sleep 600 & echo $! >member");
+    const member = await processIn(fleet, "member");
+    await until(() => readProcess(member.session) === null);
+    const reuses = [
+      { child_pid: leader.pid, child_started: "1" },
+      { child_pid: member.session },
+      { child_pid: member.session, session_serial: null },
+    ];
+    for (const [n, reuse] of reuses.entries()) {
+      await killAndWait((await orphan(fleet, `a${n}`)).child);
+      editMarker(markerPaths(fleet)[0], reuse);
+      assertEquals(await fleet.ok(KILL), []);
+      assertEquals([markerPaths(fleet), isRunning(leader), isRunning(member)], [[], true, true]);
+    }
+  },
+);
 
 fleetTest("a zombie is dead, as a child and as an owner", async (fleet) => {
   // `sleep` never reaps the child that it inherits from the shell.
@@ -118,17 +126,28 @@ fleetTest("a zombie is dead, as a child and as an owner", async (fleet) => {
   assertEquals(markerPaths(fleet), []);
 }, lacks("ps"));
 
-fleetTest("on a terminal doctor asks about each orphan, and ends only those agreed to", async (fleet) => {
-  const children = [(await orphan(fleet, "a")).child, (await orphan(fleet, "b")).child];
-  const program = ["script", "--quiet", "--return", "-c", `'${ROUSE}' doctor --orphans`, "/dev/null"];
-  const { code, stdout } = await fleet.run([], { program, input: "\ny\n", parse: false });
-  assertEquals(code, 0);
-  assertEquals(stdout.match(/End the turn of \S+/g), [
-    "End the turn of cli/a",
-    "End the turn of cli/b",
-  ]);
-  assertEquals(children.map((child) => isRunning(child)), [true, false]);
-}, { ignore: ON_LINUX.ignore || lacks("script").ignore });
+fleetTest(
+  "on a terminal doctor asks about each orphan, and ends only those agreed to",
+  async (fleet) => {
+    const children = [(await orphan(fleet, "a")).child, (await orphan(fleet, "b")).child];
+    const program = [
+      "script",
+      "--quiet",
+      "--return",
+      "-c",
+      `'${ROUSE}' doctor --orphans`,
+      "/dev/null",
+    ];
+    const { code, stdout } = await fleet.run([], { program, input: "\ny\n", parse: false });
+    assertEquals(code, 0);
+    assertEquals(stdout.match(/End the turn of \S+/g), [
+      "End the turn of cli/a",
+      "End the turn of cli/b",
+    ]);
+    assertEquals(children.map((child) => isRunning(child)), [true, false]);
+  },
+  { ignore: ON_LINUX.ignore || lacks("script").ignore },
+);
 
 fleetTest("an orphan is found and ended through ps alone", async (fleet) => {
   const id = crypto.randomUUID();
@@ -176,27 +195,30 @@ fleetTest("doctor ends an orphan whose store is damaged or gone", async (fleet) 
   assert(!isRunning(b.child));
 });
 
-fleetTest("doctor clears what a killed stream owner left, and reports a blocked agent", async (fleet) => {
-  await fleet.spawn("a", HELD);
-  await enqueue(fleet, "a", ["hello"]);
-  const owner = fleet.start(["deliver", "--stream"]);
-  await processIn(fleet, "pid");
-  const registered = () => namesIn(join(fleet.home, "owners")).length;
-  await fleet.ok(KILL);
-  assertEquals(registered(), 1);
-  owner.kill();
-  await owner.done;
-  await fleet.ok(KILL);
-  assertEquals(registered(), 0);
+fleetTest(
+  "doctor clears what a killed stream owner left, and reports a blocked agent",
+  async (fleet) => {
+    await fleet.spawn("a", HELD);
+    await enqueue(fleet, "a", ["hello"]);
+    const owner = fleet.start(["deliver", "--stream"]);
+    await processIn(fleet, "pid");
+    const registered = () => namesIn(join(fleet.home, "owners")).length;
+    await fleet.ok(KILL);
+    assertEquals(registered(), 1);
+    owner.kill();
+    await owner.done;
+    await fleet.ok(KILL);
+    assertEquals(registered(), 0);
 
-  fleet.write("env", "A=1\n");
-  await fleet.spawn("b", "rm env; exit 1", ["hello", "--env-file", "env"]);
-  await fleet.fails(["wait", "b"], 1, "agent_halted");
-  const failed = (await fleet.run(["doctor"])).items
-    .filter((it) => it.agent_instance_hierarchy === "cli/b");
-  assertEquals(failed.map(({ mend }) => mend), [
-    "rouse resume cli/b",
-    "rouse update cli/b --env-file PATH",
-  ]);
-  assertStringIncludes(failed[0].message, fleet.path("env"));
-});
+    fleet.write("env", "A=1\n");
+    await fleet.spawn("b", "rm env; exit 1", ["hello", "--env-file", "env"]);
+    await fleet.fails(["wait", "b"], 1, "agent_halted");
+    const failed = (await fleet.run(["doctor"])).items
+      .filter((it) => it.agent_instance_hierarchy === "cli/b");
+    assertEquals(failed.map(({ mend }) => mend), [
+      "rouse resume cli/b",
+      "rouse update cli/b --env-file PATH",
+    ]);
+    assertStringIncludes(failed[0].message, fleet.path("env"));
+  },
+);

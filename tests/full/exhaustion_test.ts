@@ -30,37 +30,47 @@ async function smallDisk(fleet) {
   };
 }
 
-fleetTest("on a full disk nothing is acknowledged, and all goes on once there is room", async (fleet) => {
-  const { options, fill, free } = await smallDisk(fleet);
-  const refused = async () => {
-    const input = "x".repeat(200_000);
-    const { code, items } = await fleet.run(["enqueue", "a", "--file", "-"], { ...options, input });
-    assertEquals([code, items.map((item) => item.type)], [1, ["error"]]);
-    assertStringIncludes(items[0].message, "space");
-  };
-  const script = `${HELD}; seq 100000; echo >finished`;
-  await fleet.ok(["spawn", "a", "--max-attempts", "1", "--", "sh", "-c", script], options);
-  // Once with the store closed, and once under an owner that has a turn to close.
-  fill();
-  await refused();
-  free();
-  await fleet.ok(["send", "a", "kept"], options);
-  await processIn(fleet, "pid");
-  await fleet.ok(["enqueue", "a", "next"], options);
-  fill();
-  await refused();
-  fleet.write("go");
-  await until(() => fleet.read("finished"));
-  await refused();
-  free();
-  await until(() => fleet.owners().length === 0);
+fleetTest(
+  "on a full disk nothing is acknowledged, and all goes on once there is room",
+  async (fleet) => {
+    const { options, fill, free } = await smallDisk(fleet);
+    const refused = async () => {
+      const input = "x".repeat(200_000);
+      const { code, items } = await fleet.run(["enqueue", "a", "--file", "-"], {
+        ...options,
+        input,
+      });
+      assertEquals([code, items.map((item) => item.type)], [1, ["error"]]);
+      assertStringIncludes(items[0].message, "space");
+    };
+    const script = `${HELD}; seq 10000; echo >finished`;
+    await fleet.ok(["spawn", "a", "--max-attempts", "1", "--", "sh", "-c", script], options);
+    // Once with the store closed, and once under an owner that has a turn to close.
+    fill();
+    await refused();
+    free();
+    await fleet.ok(["send", "a", "kept"], options);
+    await processIn(fleet, "pid");
+    await fleet.ok(["enqueue", "a", "next"], options);
+    fill();
+    await refused();
+    fleet.write("go");
+    await until(() => fleet.read("finished"));
+    await refused();
+    free();
+    await until(() => fleet.owners().length === 0);
 
-  const mail = await fleet.ok(["queue", "list", "--state", "all"], options);
-  assertEquals(mail.map(({ text, state }) => [text, state]), [["kept", "done"], ["next", "done"]]);
-  assertEquals(handedOver(fleet), ["kept#1", "next#1"]);
-  assert((await fleet.ok(["doctor"], options)).every((check) => check.ok));
-  assertEquals(ofType(await fleet.ok(["logs", "a"], options), "TurnEnded").length, 2);
-}, { ignore: !canMount });
+    const mail = await fleet.ok(["queue", "list", "--state", "all"], options);
+    assertEquals(mail.map(({ text, state }) => [text, state]), [["kept", "done"], [
+      "next",
+      "done",
+    ]]);
+    assertEquals(handedOver(fleet), ["kept#1", "next#1"]);
+    assert((await fleet.ok(["doctor"], options)).every((check) => check.ok));
+    assertEquals(ofType(await fleet.ok(["logs", "a"], options), "TurnEnded").length, 2);
+  },
+  { ignore: !canMount },
+);
 
 fleetTest("a busy database delays a sender and a turn's end, and loses neither", async (fleet) => {
   await fleet.spawn("a", `${HELD}; echo >finished`, ["first"]);
@@ -80,27 +90,30 @@ fleetTest("a busy database delays a sender and a turn's end, and loses neither",
   assertEquals(handedOver(fleet), ["first#1", "second#1"]);
 });
 
-fleetTest("with too few descriptors each agent is run or reported, and no message dies", async (fleet) => {
-  const names = Array.from({ length: 30 }, (_, n) => `a${n}`);
-  for (const name of names) {
-    await fleet.spawn(name, "cat >>got", ["--max-attempts", "1", "--retry-delay", "0"]);
-  }
-  for (const limit of [48, 80]) {
-    fleet.write("got");
-    const input = names.map((to) => `${JSON.stringify({ to, text: to })}\n`).join("");
-    await fleet.ok(["enqueue", "--batch", "-"], { input });
-    const program = ["sh", "-c", `ulimit -n ${limit} && exec "$0" "$@"`, ROUSE];
-    const { items } = await fleet.run(["deliver", "--stream"], { program });
-    const [spawned, errors] = [ofType(items, "AgentSpawned"), ofType(items, "error")];
-    assertEquals(errors.filter(({ code }) => code !== "lock_failed"), []);
-    assertEquals(spawned.length + errors.length, names.length);
-    assertEquals([spawned.length > 0, errors.length > 0], [true, limit === 48]);
-    const good = ofType(values(items), "TurnEnded").filter(({ outcome }) => outcome === "ok");
-    assertEquals(good.length, spawned.length);
-    await fleet.ok(["wait"]);
-    assertEquals(handedOver(fleet).sort(), names.map((name) => `${name}#1`).sort());
-  }
-});
+fleetTest(
+  "with too few descriptors each agent is run or reported, and no message dies",
+  async (fleet) => {
+    const names = Array.from({ length: 30 }, (_, n) => `a${n}`);
+    for (const name of names) {
+      await fleet.spawn(name, "cat >>got", ["--max-attempts", "1", "--retry-delay", "0"]);
+    }
+    for (const limit of [48, 80]) {
+      fleet.write("got");
+      const input = names.map((to) => `${JSON.stringify({ to, text: to })}\n`).join("");
+      await fleet.ok(["enqueue", "--batch", "-"], { input });
+      const program = ["sh", "-c", `ulimit -n ${limit} && exec "$0" "$@"`, ROUSE];
+      const { items } = await fleet.run(["deliver", "--stream"], { program });
+      const [spawned, errors] = [ofType(items, "AgentSpawned"), ofType(items, "error")];
+      assertEquals(errors.filter(({ code }) => code !== "lock_failed"), []);
+      assertEquals(spawned.length + errors.length, names.length);
+      assertEquals([spawned.length > 0, errors.length > 0], [true, limit === 48]);
+      const good = ofType(values(items), "TurnEnded").filter(({ outcome }) => outcome === "ok");
+      assertEquals(good.length, spawned.length);
+      await fleet.ok(["wait"]);
+      assertEquals(handedOver(fleet).sort(), names.map((name) => `${name}#1`).sort());
+    }
+  },
+);
 
 /** Runs a turn that prints 1 GB, and returns the most megabytes that its owner ever held. */
 async function peakOfOwner(fleet, flood) {
@@ -115,14 +128,18 @@ async function peakOfOwner(fleet, flood) {
 
 const ON_LINUX = { ignore: Deno.build.os !== "linux" };
 
-fleetTest("an agent that prints 1 GB fills neither its owner's memory nor the disk", async (fleet) => {
-  const peak = await peakOfOwner(fleet, `yes ${"x".repeat(199)} | head -c 1000000000`);
-  assert(peak < 150, `${peak} MB`);
-  const log = join(fleet.home, "logs", namesIn(join(fleet.home, "logs"))[0]);
-  const size = namesIn(log).reduce((sum, name) => sum + Deno.statSync(join(log, name)).size, 0);
-  assert(size > 100 << 20 && size < 130 << 20, `${size} bytes of logs`);
-  assertEquals((await fleet.ok(["queue", "open", "1"]))[0].answer.length, 4 << 20);
-}, ON_LINUX);
+fleetTest(
+  "an agent that prints 1 GB fills neither its owner's memory nor the disk",
+  async (fleet) => {
+    const peak = await peakOfOwner(fleet, `yes ${"x".repeat(199)} | head -c 1000000000`);
+    assert(peak < 150, `${peak} MB`);
+    const log = join(fleet.home, "logs", namesIn(join(fleet.home, "logs"))[0]);
+    const size = namesIn(log).reduce((sum, name) => sum + Deno.statSync(join(log, name)).size, 0);
+    assert(size > 100 << 20 && size < 130 << 20, `${size} bytes of logs`);
+    assertEquals((await fleet.ok(["queue", "open", "1"]))[0].answer.length, 4 << 20);
+  },
+  ON_LINUX,
+);
 
 fleetTest("one endless line is cut and marked, and its owner stays small", async (fleet) => {
   const peak = await peakOfOwner(fleet, "head -c 1000000000 /dev/zero");

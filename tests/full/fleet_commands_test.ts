@@ -18,45 +18,54 @@ fleetTest("an agent's death reaches everybody who waits for it", async (fleet) =
   assertStringIncludes((await reader.done).items[0].text, "SIGKILL");
 });
 
-fleetTest("a wait for a message ends when its agent is stopped or it is withdrawn", async (fleet) => {
-  await fleet.spawn("a", HELD, ["first"]);
-  await processIn(fleet, "pid");
-  const second = fleet.start(["send", "a", "second", "--wait"]);
-  await second.sees("Queued");
-  await fleet.fails(["queue", "delete", "1"], 2, "not_pending");
-  await fleet.fails(["queue", "delete", "2", "--as", "other"], 3, "not_permitted");
-  await fleet.fails(["queue", "retry", "2"], 2, "not_dead");
-  await fleet.fails(["queue", "open", "2x"], 2, "unknown_message");
-  assertEquals((await fleet.ok(["queue", "delete", "2"]))[0].state, "withdrawn");
-  assertEquals(codes(await second.done), [1, "message_withdrawn"]);
+fleetTest(
+  "a wait for a message ends when its agent is stopped or it is withdrawn",
+  async (fleet) => {
+    await fleet.spawn("a", HELD, ["first"]);
+    await processIn(fleet, "pid");
+    const second = fleet.start(["send", "a", "second", "--wait"]);
+    await second.sees("Queued");
+    await fleet.fails(["queue", "delete", "1"], 2, "not_pending");
+    await fleet.fails(["queue", "delete", "2", "--as", "other"], 3, "not_permitted");
+    await fleet.fails(["queue", "retry", "2"], 2, "not_dead");
+    await fleet.fails(["queue", "open", "2x"], 2, "unknown_message");
+    assertEquals((await fleet.ok(["queue", "delete", "2"]))[0].state, "withdrawn");
+    assertEquals(codes(await second.done), [1, "message_withdrawn"]);
 
-  const sender = fleet.start(["send", "a", "third", "--wait"]);
-  await sender.sees("Queued");
-  await fleet.fails(["wait", "--timeout", "200ms"], 124, "timeout");
-  await fleet.ok(["stop", "a"]);
-  assertEquals(codes(await sender.done), [1, "agent_halted"]);
-  await fleet.fails(["wait"], 1, "agent_halted");
-});
+    const sender = fleet.start(["send", "a", "third", "--wait"]);
+    await sender.sees("Queued");
+    await fleet.fails(["wait", "--timeout", "200ms"], 124, "timeout");
+    await fleet.ok(["stop", "a"]);
+    assertEquals(codes(await sender.done), [1, "agent_halted"]);
+    await fleet.fails(["wait"], 1, "agent_halted");
+  },
+);
 
-fleetTest("wait ends only when a whole relay is idle at one moment, and skips mailboxes", async (fleet) => {
-  const relay = (to) => `cat >>got; [ $(wc -l <got) -ge 5 ] || rouse send ${to} on --no-notify`;
-  await fleet.spawn("team/a", relay("../b"));
-  await fleet.spawn("team/b", relay("../a"));
-  await fleet.ok(["enqueue", "../a", "start", "--as", "team/person"]);
-  const idle = await fleet.ok(["wait", "team", "--recursive"]);
-  assertEquals(handedOver(fleet).length, 5);
-  assertEquals(idle.map((item) => item.agent_instance_hierarchy), ["cli/team/a", "cli/team/b"]);
-});
+fleetTest(
+  "wait ends only when a whole relay is idle at one moment, and skips mailboxes",
+  async (fleet) => {
+    const relay = (to) => `cat >>got; [ $(wc -l <got) -ge 5 ] || rouse send ${to} on --no-notify`;
+    await fleet.spawn("team/a", relay("../b"));
+    await fleet.spawn("team/b", relay("../a"));
+    await fleet.ok(["enqueue", "../a", "start", "--as", "team/person"]);
+    const idle = await fleet.ok(["wait", "team", "--recursive"]);
+    assertEquals(handedOver(fleet).length, 5);
+    assertEquals(idle.map((item) => item.agent_instance_hierarchy), ["cli/team/a", "cli/team/b"]);
+  },
+);
 
-fleetTest("a notice wakes the parent, and a dead one goes to the person and no further", async (fleet) => {
-  const script = "tee -a got | grep -q about && exit 1; rouse spawn child work -- echo result";
-  await fleet.spawn("parent", script, ["start", "--max-attempts", "1"]);
-  const [report] = await fleet.ok(["inbox", "--wait"]);
-  await fleet.quiet();
-  assertEquals(handedOver(fleet), ["start#1", "cli/parent/child finished message 2:\nresult#1"]);
-  assertEquals([report.about, report.outcome], ["3", "dead"]);
-  assertEquals((await fleet.mail()).map(({ state }) => state), ["done", "done", "dead", "done"]);
-});
+fleetTest(
+  "a notice wakes the parent, and a dead one goes to the person and no further",
+  async (fleet) => {
+    const script = "tee -a got | grep -q about && exit 1; rouse spawn child work -- echo result";
+    await fleet.spawn("parent", script, ["start", "--max-attempts", "1"]);
+    const [report] = await fleet.ok(["inbox", "--wait"]);
+    await fleet.quiet();
+    assertEquals(handedOver(fleet), ["start#1", "cli/parent/child finished message 2:\nresult#1"]);
+    assertEquals([report.about, report.outcome], ["3", "dead"]);
+    assertEquals((await fleet.mail()).map(({ state }) => state), ["done", "done", "dead", "done"]);
+  },
+);
 
 fleetTest("mail that a turn reads joins it, and settles with it", async (fleet) => {
   const script = `cat >>got; [ -e read ] && exit; echo $$ >pid; rouse inbox --wait >read; exit 75`;

@@ -38,17 +38,20 @@ fleetTest("resume starts no second copy beside a live turn or an orphan", async 
   assertEquals([fleet.read("twin"), handedOver(fleet)], [null, ["hello#1", "hello#2"]]);
 });
 
-fleetTest("when both pids of a marker are reused, the agent goes on and nobody is hurt", async (fleet) => {
-  const { child } = await orphan(fleet);
-  await killAndWait(child);
-  bystander(fleet, "echo $$ >other; exec sleep 600");
-  const other = await processIn(fleet, "other");
-  editMarker(markerPaths(fleet)[0], { child_pid: other.pid, parent_pid: other.pid });
-  fleet.write("go");
-  await fleet.ok(["wait"]);
-  assertEquals(handedOver(fleet), ["hello#1", "hello#2"]);
-  assert(isRunning(other));
-});
+fleetTest(
+  "when both pids of a marker are reused, the agent goes on and nobody is hurt",
+  async (fleet) => {
+    const { child } = await orphan(fleet);
+    await killAndWait(child);
+    bystander(fleet, "echo $$ >other; exec sleep 600");
+    const other = await processIn(fleet, "other");
+    editMarker(markerPaths(fleet)[0], { child_pid: other.pid, parent_pid: other.pid });
+    fleet.write("go");
+    await fleet.ok(["wait"]);
+    assertEquals(handedOver(fleet), ["hello#1", "hello#2"]);
+    assert(isRunning(other));
+  },
+);
 
 fleetTest("a turn whose marker was lost or whose leader is gone is still ended", async (fleet) => {
   const lost = await orphan(fleet, "lost");
@@ -146,21 +149,24 @@ fleetTest("an agent whose program or directory vanishes in mid-drain is blocked"
   ]);
 });
 
-fleetTest("a watcher runs mail that was only queued, and replaces a killed owner", async (fleet) => {
-  await fleet.spawn("a", HELD);
-  const watcher = fleet.start(["deliver", "--watch"]);
-  await watcher.sees("AllAgentsActive");
-  await enqueue(fleet, "a", ["hello"]);
-  Deno.kill((await processIn(fleet, "pid")).parent, "SIGKILL");
-  const second = await processIn(fleet, "pid");
-  watcher.kill();
-  await watcher.done;
-  assert(isRunning(second));
-  fleet.write("go");
-  await fleet.quiet();
-  assertEquals(handedOver(fleet), ["hello#1", "hello#2"]);
-  assertEquals((await fleet.mail())[0].state, "done");
-});
+fleetTest(
+  "a watcher runs mail that was only queued, and replaces a killed owner",
+  async (fleet) => {
+    await fleet.spawn("a", HELD);
+    const watcher = fleet.start(["deliver", "--watch"]);
+    await watcher.sees("AllAgentsActive");
+    await enqueue(fleet, "a", ["hello"]);
+    Deno.kill((await processIn(fleet, "pid")).parent, "SIGKILL");
+    const second = await processIn(fleet, "pid");
+    watcher.kill();
+    await watcher.done;
+    assert(isRunning(second));
+    fleet.write("go");
+    await fleet.quiet();
+    assertEquals(handedOver(fleet), ["hello#1", "hello#2"]);
+    assertEquals((await fleet.mail())[0].state, "done");
+  },
+);
 
 fleetTest("logs has each turn's end after a crash cut the log short", async (fleet) => {
   await orphan(fleet, "a", `echo said; ${HELD}`);
@@ -168,7 +174,8 @@ fleetTest("logs has each turn's end after a crash cut the log short", async (fle
   const log = join(fleet.home, "logs", directory.name, "1.ndjson");
   Deno.writeTextFileSync(log, '{"type":"Text","te', { append: true });
   await fleet.ok(["doctor", "--orphans", "--kill"]);
-  const ends = async () => ofType(await fleet.ok(["logs", "a"]), "TurnEnded").map((it) => it.outcome);
+  const ends = async () =>
+    ofType(await fleet.ok(["logs", "a"]), "TurnEnded").map((it) => it.outcome);
   assertEquals(await ends(), ["interrupted"]);
   fleet.write("go");
   await fleet.ok(["wait"]);

@@ -58,13 +58,11 @@ export function enqueue(fleet, to, texts) {
 
 /** Starts a script that has nothing to do with any turn, in a session of its own. */
 export function bystander(fleet, script = "exec sleep 600") {
-  const child = new Deno.Command("sh", {
+  new Deno.Command("sh", {
     args: ["-c", script],
     ...{ cwd: fleet.dir, env: fleet.env, clearEnv: true, detached: true },
     ...{ stdin: "null", stdout: "null", stderr: "null" },
-  }).spawn();
-  child.unref();
-  return child;
+  }).spawn().unref();
 }
 
 /** A `program` that runs a script under `sh -e`, in which `rouse` is the real binary. */
