@@ -7,6 +7,7 @@ import { handOver, leadingRun } from "./begin_turn.ts";
 import { limitsIn } from "./limits.ts";
 import { countThatFit, envelopes, knownEnvelope, messageItems, PAGE } from "./messages.ts";
 import { notify } from "./notices.ts";
+import { hopsFrom } from "./sending.ts";
 import { setColumns, type Store, toJson } from "./store.ts";
 
 /** Mail that a caller took. */
@@ -89,7 +90,12 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
 }
 
 /** Queues a dead message again, for whoever is at or above its sender or its recipient. */
-export function revive(store: Store, caller: string, id: string): Promise<Message> {
+export function revive(
+  store: Store,
+  caller: string,
+  id: string,
+  turn: string | null = null,
+): Promise<Message> {
   return store.write(async (sql) => {
     const message = await knownEnvelope(sql, id);
     const recipient = (await agentById(sql, message.agent_id))!.address;
@@ -101,7 +107,9 @@ export function revive(store: Store, caller: string, id: string): Promise<Messag
     }
     if (message.state !== "dead") throw wrongState("retry", id, message.state, "dead");
     const afresh = { state: "pending", settled_at: null, failures: 0, setbacks: 0 };
-    await setColumns(sql, "messages", message.id, afresh);
+    // As for a send, or a turn could retry at each notice of death for ever.
+    const chain = { hops: await hopsFrom(sql, turn), excused: 0 };
+    await setColumns(sql, "messages", message.id, { ...afresh, ...chain });
     return (await messageItems(sql, [message]))[0]!;
   });
 }

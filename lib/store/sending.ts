@@ -122,7 +122,7 @@ export async function checkRecipients(store: Store, letters: Letter[]): Promise<
 }
 
 /** Mail sent from a turn is one hop further along than the mail that caused the turn. */
-async function hopsFrom(sql: Sql, turn: string | null): Promise<number> {
+export async function hopsFrom(sql: Sql, turn: string | null): Promise<number> {
   const agent = await agentInTurn(sql, turn);
   if (!agent) return 0;
   const query = "SELECT max(hops) AS n FROM messages WHERE agent_id = ? AND state = 'in_turn'";

@@ -12,7 +12,8 @@ export default command({
   positional: ["id"],
   items: ["Message"],
   async *run({ id }, context) {
-    const message = await revive(await context.store(), context.caller.address, id);
+    const { address, turn } = context.caller;
+    const message = await revive(await context.store(), address, id, turn);
     yield await confirmVerified(context.home(), [message]);
     yield await wakeQuietly(context, [message.agent_instance_hierarchy]);
   },
