@@ -1,3 +1,4 @@
+import { DatabaseSync } from "node:sqlite";
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { awaitFile, fleetTest, ofType, until } from "../support/fleet.ts";
 import { gated, order, started, used, waiting } from "../support/slots.ts";
@@ -82,41 +83,35 @@ fleetTest("with one slot, every way of waiting lets the other agent run", async 
   assertEquals(items.at(-1).text, "deep\ndone");
 });
 
-/** Leaves the turn of `lead` with its answer and without its slot, which `hog` has. */
+/** Leaves the turn of `lead` at the end of its wait and without its slot, which `hog` has. */
 async function backFromAWait(fleet) {
   await oneSlot(fleet);
-  for (const name of ["worker", "hog", "late"]) await fleet.spawn(name, gated(name));
-  await fleet.spawn("lead", "rouse send ../worker go --wait > answer; echo lead >> order");
+  await fleet.spawn("hog", gated("hog"));
+  await fleet.spawn("lead", "echo lead >> order; rouse inbox --wait; echo back >> order");
   await fleet.ok(["send", "lead", "go"]);
-  await started(fleet, "worker");
+  await started(fleet, "lead");
   const hog = await owner(fleet, "hog");
-  await hog.sees("Waiting");
-  // Held still, so that it is not the one that finds the slot free.
-  const { pid } = fleet.processes().find((it) =>
-    it.ROUSE_AGENT === "cli/lead" && it.pid !== it.session
-  );
-  Deno.kill(pid, "SIGSTOP");
-  fleet.write("worker.go");
   await started(fleet, "hog");
-  Deno.kill(pid, "SIGCONT");
-  await until(() => fleet.read("answer").includes("Answer"));
+  await fleet.ok(["send", "lead", "the mail that it waits for"]);
+  // No command shows that a turn has asked for its slot back.
+  using database = new DatabaseSync(`${fleet.home}/rouse.db`, { readOnly: true, timeout: 60_000 });
+  await until(() => database.prepare("SELECT 1 FROM waits WHERE target_id = agent_id").get());
+  assertEquals(order(fleet), ["lead", "hog"]);
   return hog;
 }
 
 fleetTest("a turn that is back from a wait goes on before any new turn", async (fleet) => {
   await backFromAWait(fleet);
-  await fleet.ok(["send", "late", "go"]);
-  await waiting(fleet, "late");
-  assertEquals(order(fleet), ["worker", "hog"]);
+  await fleet.ok(["send", "hog", "its owner is the first to know that the slot is free"]);
   fleet.write("hog.go");
-  await started(fleet, "late");
-  assertEquals(order(fleet), ["worker", "hog", "lead", "late"]);
+  await fleet.ok(["wait"]);
+  assertEquals(order(fleet), ["lead", "hog", "back", "hog"]);
 });
 
 fleetTest("a turn that is back from a wait gets the slot of a dead owner", async (fleet) => {
   (await backFromAWait(fleet)).kill();
-  await started(fleet, "lead");
-  assertEquals(order(fleet), ["worker", "hog", "lead"]);
+  await started(fleet, "back");
+  assertEquals(order(fleet), ["lead", "hog", "back"]);
 });
 
 fleetTest("the wait that would close a cycle is refused, and queues nothing", async (fleet) => {
