@@ -1,5 +1,4 @@
 // `--jq`: real jq, compiled to WebAssembly.
-import { loadJq } from "jq-wasm";
 import { badInput, errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
 import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
@@ -36,6 +35,8 @@ export async function compileJq(
   filter: string,
   env: Env,
 ): Promise<(output: Output) => AsyncGenerator<Output>> {
+  // A static import would be hoisted to the top of the bundle, and slow every command.
+  const { loadJq } = await import("jq-wasm");
   let jq = await loadJq();
   const failed = crypto.randomUUID();
   filter = filter.trim() ? filter : ".";
