@@ -58,6 +58,11 @@ console.log(describeMachine());
 if (quick) console.log("\nA quick run, with few repeats and smaller sizes: not figures to quote.");
 console.log("\n| Work | Figure | Ratio | Target | Result |\n| --- | --- | --- | --- | --- |");
 for (const name of named.length > 0 ? named : Object.keys(GROUPS)) {
+  if (name === "soak" && !quick && named.length === 0) {
+    const figure = "It takes longer than all the rest: run `bench/run soak`.";
+    print({ work: "Owner's memory after 100,000 turns", figure, result: "not run" });
+    continue;
+  }
   try {
     for await (const row of GROUPS[name]!((full, few) => quick ? few : full)) print(row);
   } catch (error) {
