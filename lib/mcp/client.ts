@@ -42,7 +42,7 @@ export async function meetClient(
   // Gemini CLI passes a variable that its settings name, but that is not set, as an empty one.
   const isUnset = (value: string): boolean => value === "" && !own.ROUSE_TURN;
   const env = env_socket
-    ? await fetchEnvironment(env_socket)
+    ? { ...own, ...await fetchEnvironment(env_socket) }
     : Object.fromEntries(Object.entries(own).filter(([, value]) => !isUnset(value)));
   await resolveCaller(hostedEnvironment(env, mailbox));
   return ({ _meta, signal }) => {

@@ -12,7 +12,7 @@ export const SERVER = {
     "LEVEL",
     "The most that a session started by hand may give an agent. edit by default.",
   ),
-  env_socket: option(word(), "PATH", "Fetch the environment from here. The acp runner gives it."),
+  env_socket: option(word(), "PATH", "Fetch the environment from here. A runner gives it."),
 };
 
 export default command({

@@ -59,7 +59,12 @@ const OFFERS: Record<string, Offer> = {
     },
     prepare: confineSpawn,
   },
-  inbox: { path: "agents/queue/read", fields: ["wait", "timeout"] },
+  inbox: {
+    path: "agents/queue/read",
+    description: "Take your oldest pending mail. If there is much, call it again for the rest.",
+    fields: ["wait", "timeout"],
+    prepare: (input) => ({ ...input, max_bytes: ROOM }),
+  },
   open: { path: "agents/queue/open", fields: ["id", "wait", "timeout", "jq"], readOnly: true },
   retry: { path: "agents/queue/retry", fields: ["id"] },
   list: { path: "agents/list", fields: ["agent", "jq"], readOnly: true },

@@ -4,6 +4,7 @@ import { causeOf } from "../../schemas/error.ts";
 import { choosePermission } from "./acp_permissions.ts";
 import { leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { serverOfTurn } from "./mcp_server.ts";
 import type { Runner, Seat } from "./runner.ts";
 
 // An agent is a server, and need not leave when its input ends.
@@ -42,7 +43,11 @@ class Client {
   }
 
   /** Opens the session, sends the prompt, and returns how that went. */
-  async talk(agent: acp.ClientContext, protocolVersion: number): Promise<Verdict> {
+  async talk(
+    agent: acp.ClientContext,
+    protocolVersion: number,
+    server: acp.McpServer,
+  ): Promise<Verdict> {
     const exchange = this.#exchange;
     const { cwd, model } = exchange.turn.definition;
     const hello = await agent.request("initialize", { protocolVersion, clientCapabilities: {} });
@@ -52,7 +57,7 @@ class Client {
       return { outcome: "blocked", reason };
     }
     const { loadSession, sessionCapabilities } = hello.agentCapabilities ?? {};
-    const setUp = { cwd, mcpServers: [] };
+    const setUp = { cwd, mcpServers: [server] };
     let session: acp.NewSessionResponse;
     if (exchange.resume === null) session = await agent.request("session/new", setUp);
     else if (sessionCapabilities?.resume || loadSession) {
@@ -139,10 +144,23 @@ class Client {
   }
 }
 
+/** The protocol passes variables by value, which an agent may put in an argument. So no secrets. */
+function mcpServer({ env, rouse }: Seat, args: string[]): acp.McpServer {
+  const identity = ["ROUSE_AGENT", "ROUSE_HOME", "ROUSE_TURN"];
+  return {
+    name: "rouse",
+    command: rouse,
+    args,
+    env: identity.map((name) => ({ name, value: env[name]! })),
+  };
+}
+
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn } = exchange;
   const child = await turn.start([turn.definition.program, ...turn.definition.args]);
   const client = new Client(exchange);
+  using offer = serverOfTurn(turn);
+  const server = mcpServer(turn, offer.args);
   const input = child.stdin.getWriter();
   const encoder = new TextEncoder();
   // The lines are read here and not by the SDK, so that events pass on exactly as written.
@@ -158,7 +176,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       .onRequest("session/request_permission", ({ params }) => client.permit(params))
       .connectWith(
         { readable: incoming.readable, writable },
-        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION),
+        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION, server),
       )
       .catch((error): Verdict => {
         if (error instanceof sdk.RequestError) return client.refused(error);

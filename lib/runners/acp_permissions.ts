@@ -7,6 +7,13 @@ import { attempt } from "../process/files.ts";
 const READING = ["read", "search", "think"];
 const WRITING = ["edit", "delete", "move"];
 
+/** Whether the tool is one of `rouse mcp`. The protocol does not say, so each agent has its way. */
+function isOurs({ kind, name, title, _meta }: ToolCallUpdate): boolean {
+  const server = Object(_meta?.["gemini-cli"]).mcp?.server_name;
+  if (server !== undefined) return server === "rouse";
+  return (kind ?? "other") === "other" && /^mcp__rouse__\w+$/.test(name ?? title ?? "");
+}
+
 /** Where a write to `path` would land, even if the file is new. Null if that is unclear. */
 function destination(path: string): string | null {
   const real = attempt(() => Deno.realPathSync(path));
@@ -36,7 +43,7 @@ export function choosePermission(
     options.find((option) => option.kind === kind);
   if (permissions === "full") return offered("allow_once") ?? offered("allow_always");
   const kind = call.kind ?? "other";
-  const allowed = READING.includes(kind) ||
+  const allowed = READING.includes(kind) || isOurs(call) ||
     (permissions === "edit" && WRITING.includes(kind) && staysIn(cwd, call));
   return (allowed ? offered("allow_once") : undefined) ?? offered("reject_once");
 }

@@ -2,6 +2,7 @@
 import { claudeOptions } from "./claude_options.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { serverOfTurn } from "./mcp_server.ts";
 import type { Runner } from "./runner.ts";
 
 const HEADLESS = [
@@ -103,7 +104,9 @@ function userMessage(prompt: string): string {
 
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
-  const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn)];
+  // A server inherits all of Claude Code's environment except its login token.
+  using server = serverOfTurn(turn);
+  const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, server.args)];
   if (resume) command.push(`--resume=${resume}`);
   const child = await turn.start(command, { input: userMessage(prompt) });
   let apiError: string | undefined;
@@ -161,5 +164,5 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `claude` runner. */
 export const runner: Runner = modelRunner(
   byUuid(speak),
-  (seat, id) => [seat.definition.program, ...claudeOptions(seat), `--resume=${id}`],
+  (seat, id) => ({ command: [seat.definition.program, ...claudeOptions(seat), `--resume=${id}`] }),
 );

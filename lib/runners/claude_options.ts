@@ -1,4 +1,7 @@
+import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
+import { writeAtomically } from "../process/files.ts";
+import { COMMITTING, hookGroup } from "./mcp_server.ts";
 import type { Seat } from "./runner.ts";
 
 const EDIT_TOOLS = "Edit,Write,NotebookEdit";
@@ -15,11 +18,35 @@ function permissionOptions(permissions: Permissions): string[] {
   return ["--permission-mode=acceptEdits", `--allowedTools=${tools}`];
 }
 
+/** The MCP server, and the hook that hands over mail between tool calls. */
+function teamOptions(
+  { definition: { permissions, worktree }, directory, rouse }: Seat,
+  args: string[],
+): string[] {
+  // As a plugin the hook adds to the user's. A second `--settings` would replace the first.
+  const plugin = join(directory, "mail");
+  const hooks = { PostToolBatch: [hookGroup([rouse, "hook", "claude"])] };
+  writeAtomically(join(plugin, ".claude-plugin", "plugin.json"), '{"name":"rouse-mail"}');
+  writeAtomically(join(plugin, "hooks", "hooks.json"), JSON.stringify({ hooks }));
+  const mcpServers = { rouse: { command: rouse, args, alwaysLoad: true } };
+  const git = permissions === "edit" && worktree ? COMMITTING.map((it) => `Bash(${it}:*)`) : [];
+  return [
+    `--plugin-dir=${plugin}`,
+    `--mcp-config=${JSON.stringify({ mcpServers })}`,
+    `--allowedTools=${["mcp__rouse", ...git].join(",")}`,
+  ];
+}
+
 /**
  * What every start of Claude Code needs, headless or not, since a resume keeps none of it. Each
  * option has the `=` form, as several would otherwise swallow the words that follow.
  */
-export function claudeOptions({ definition }: Pick<Seat, "definition">): string[] {
-  const { model, permissions, args } = definition;
-  return [...(model ? [`--model=${model}`] : []), ...permissionOptions(permissions), ...args];
+export function claudeOptions(seat: Seat, serverArgs = ["mcp"]): string[] {
+  const { model, permissions, args } = seat.definition;
+  return [
+    ...(model ? [`--model=${model}`] : []),
+    ...permissionOptions(permissions),
+    ...teamOptions(seat, serverArgs),
+    ...args,
+  ];
 }

@@ -1,8 +1,11 @@
 // Codex, one `codex exec` a turn.
-import type { Permissions } from "../../schemas/definition.ts";
+import { join, resolve } from "@std/path";
+import type { Definition, Permissions } from "../../schemas/definition.ts";
 import { attempt } from "../process/files.ts";
+import { isDirectory } from "../process/programs.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
 import { escapeSkillMentions } from "./prompt.ts";
 import type { Runner, Seat } from "./runner.ts";
 
@@ -35,11 +38,47 @@ type Event =
   }
   | { type: "turn.failed"; error: { message: string } };
 
+/** The MCP server runs outside the sandbox, and gets only the variables that are named here. */
+function mcpOptions({ rouse, env }: Seat): string[] {
+  return Object.entries({
+    command: rouse,
+    args: ["mcp"],
+    env_vars: variableNames(env),
+    enabled: true,
+    // Or the model would be asked before the tools are there.
+    required: true,
+    default_tools_approval_mode: "approve",
+    startup_timeout_sec: 120,
+    tool_timeout_sec: TOOL_TIMEOUT_SECONDS,
+  }).map(([key, value]) => `--config=mcp_servers.rouse.${key}=${JSON.stringify(value)}`);
+}
+
+/** What a commit writes to. Not the hooks and the configuration, which name programs to run. */
+function gitDirectories({ worktree, permissions }: Definition): string[] {
+  if (!worktree || permissions !== "edit") return [];
+  const { git_dir, path } = worktree;
+  const link = attempt(() => Deno.readTextFileSync(join(path, ".git"))) ?? "";
+  const own = resolve(path, link.slice("gitdir: ".length).trimEnd());
+  return [
+    ...["objects", "refs", "logs", "reftable", "lfs"].map((name) => join(git_dir, name)),
+    ...own.startsWith(`${git_dir}/worktrees/`) ? [own] : [],
+  ].filter(isDirectory);
+}
+
 /** What every start of Codex needs, headless or not, since a resume keeps none of it. */
-function options({ definition: { model, permissions, cwd, args } }: Seat): string[] {
+function options(seat: Seat): string[] {
+  const { model, permissions, cwd, args } = seat.definition;
+  const writable = gitDirectories(seat.definition).map((path) => `--add-dir=${path}`);
   const sandbox = `--sandbox=${SANDBOXES[permissions]}`;
   // Ours come last, so that an option of theirs with many values cannot swallow `resume`.
-  return [...args, ...(model ? [`--model=${model}`] : []), sandbox, `--cd=${cwd}`];
+  return [
+    ...args,
+    ...(model ? [`--model=${model}`] : []),
+    ...mcpOptions(seat),
+    ...writable,
+    sandbox,
+    `--cd=${cwd}`,
+  ];
 }
 
 /** The end of the minute in "try again at [Dec 27th, 2026] 6:20 PM", in the agent's time zone. */
@@ -101,5 +140,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 export const runner: Runner = modelRunner(
   byUuid(speak),
   // The shared background server would keep the thread open after the person has left.
-  (seat, id) => [seat.definition.program, "resume", "--no-daemon", ...options(seat), id],
+  (seat, id) => ({
+    command: [seat.definition.program, "resume", "--no-daemon", ...options(seat), id],
+  }),
 );

@@ -11,13 +11,16 @@ const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 type Speak = (exchange: Exchange) => Promise<Verdict>;
 
 /** A runner for a model. `open` gives the command that opens a conversation for a person. */
-export function modelRunner(speak: Speak, open?: (seat: Seat, id: string) => string[]): Runner {
+export function modelRunner(
+  speak: Speak,
+  open?: (seat: Seat, id: string) => { command: string[]; env?: Record<string, string> },
+): Runner {
   return {
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
     prepare: open && outwaitAttached,
     run: (turn) => converse(turn, speak),
-    attach: open && ((seat) => Promise.resolve({ command: open(seat, conversationOf(seat)) })),
+    attach: open && ((seat) => Promise.resolve(open(seat, conversationOf(seat)))),
   };
 }
 

@@ -1,10 +1,12 @@
 // Gemini CLI, one headless `gemini` a turn.
 import { join } from "@std/path";
-import type { Permissions } from "../../schemas/definition.ts";
+import type { Definition, Permissions } from "../../schemas/definition.ts";
 import { fileBell, ticks } from "../process/bell.ts";
 import { removeTree, writeAtomically } from "../process/files.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { geminiHome } from "./gemini_home.ts";
+import { COMMITTING } from "./mcp_server.ts";
 import { escapeFileMentions } from "./prompt.ts";
 import type { Runner, Seat, TurnProcess } from "./runner.ts";
 
@@ -16,7 +18,6 @@ const APPROVAL_MODES: Record<Permissions, string> = {
 
 // Headless, a model that enters plan mode and leaves it again has every tool approved.
 const PLAN_TOOL = "enter_plan_mode";
-const NO_PLAN_MODE = `[[rule]]\ntoolName = "${PLAN_TOOL}"\ndecision = "deny"\npriority = 999\n`;
 
 // Its own exit statuses. After an API error it exits with the HTTP status, modulo 256.
 const NO_LOGIN = 41;
@@ -33,6 +34,19 @@ type Event =
     error?: { message: string };
     stats?: { input_tokens: number; cached: number; total_tokens: number };
   };
+
+/** What is decided beforehand, for an agent that has less than full permissions. */
+function policyOf({ permissions, worktree }: Definition): string {
+  const git = { toolName: "run_shell_command", commandPrefix: COMMITTING, decision: "allow" };
+  return [
+    { toolName: PLAN_TOOL, decision: "deny" },
+    { mcpName: "rouse", toolName: "*", decision: "allow" },
+    ...permissions === "edit" && worktree ? [git] : [],
+  ].flatMap((rule) => [
+    "[[rule]]\npriority = 999\n",
+    ...Object.entries(rule).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`),
+  ]).join("");
+}
 
 /** What every start of Gemini CLI needs, headless or not, since a resume keeps none of it. */
 function options({ definition: { model, permissions, args } }: Seat): string[] {
@@ -61,7 +75,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   if (resume) command.push(`--resume=${resume}`);
   if (restricted) {
     const policy = join(turn.directory, "policy.toml");
-    writeAtomically(policy, NO_PLAN_MODE);
+    writeAtomically(policy, policyOf(turn.definition));
     command.push(`--admin-policy=${policy}`);
   }
   // It exits without waiting for a pipe to drain, which would cut off the final event.
@@ -71,7 +85,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   cleanUp.defer(() => removeTree(output));
   const child = await turn.start(["/bin/sh", "-c", 'exec "$@" >>"$0"', output, ...command], {
     input: escapeFileMentions(prompt),
-    env: { GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true" },
+    env: { ...geminiHome(turn), GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true" },
   });
   const toolNames = new Map<string, string>();
   let failure: string | undefined;
@@ -130,5 +144,8 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `gemini` runner. */
 export const runner: Runner = modelRunner(
   byUuid(speak),
-  (seat, id) => [seat.definition.program, ...options(seat), `--resume=${id}`],
+  (seat, id) => ({
+    command: [seat.definition.program, ...options(seat), `--resume=${id}`],
+    env: geminiHome(seat),
+  }),
 );

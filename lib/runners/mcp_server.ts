@@ -1,5 +1,8 @@
 // What every host is told about `rouse mcp` and `rouse hook`, by a runner or by `rouse install`.
+import { join } from "@std/path";
+import { offerEnvironment } from "../process/env_socket.ts";
 import { type Env, shellQuote } from "../process/environment.ts";
+import type { Seat } from "./runner.ts";
 
 /** Tells a model what the tools are for. */
 export const TOOLS_GUIDE = 'The tools of the MCP server "rouse" reach other agents. Prefer them ' +
@@ -8,6 +11,9 @@ export const TOOLS_GUIDE = 'The tools of the MCP server "rouse" reach other agen
   'a path: "tester" is below you, ".." is your parent, "../docs" a sibling, "cli" the person. ' +
   'What an agent below you answers comes back as mail, so do not poll. Use "claims_acquire" ' +
   "before you change files in a directory that others share.";
+
+/** What an agent that may edit its own worktree may also run, where it has no sandboxed shell. */
+export const COMMITTING = ["git add", "git commit", "git merge", "git status"];
 
 /** A week. A call may wait for other agents, and hosts would give up on it within minutes. */
 export const TOOL_TIMEOUT_SECONDS = 7 * 24 * 3600;
@@ -20,6 +26,19 @@ export function variableNames(env: Env): string[] {
 /** Variables by name alone, for the host to fill in: no value goes into a file or an argument. */
 export function byReference(names: string[]): Env {
   return Object.fromEntries(names.map((name) => [name, `\${${name}}`]));
+}
+
+/**
+ * For a host that cannot pass every variable by name: the arguments of a server that fetches the
+ * environment from this process, until disposed.
+ */
+export function serverOfTurn({ directory, env }: Seat): { args: string[] } & Disposable {
+  const socket = join(directory, "env");
+  const offer = offerEnvironment(socket, env);
+  return {
+    args: offer ? ["mcp", `--env-socket=${socket}`] : ["mcp"],
+    [Symbol.dispose]: () => offer?.[Symbol.dispose](),
+  };
 }
 
 /** A command as an entry under a hook's event, in the form that all three hosts share. */

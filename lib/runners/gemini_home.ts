@@ -1,0 +1,57 @@
+// Gemini CLI takes no MCP server on its command line, only from its home or from the project.
+// Neither is ours to change, so an agent gets a home of links to the user's, plus one extension.
+import { join } from "@std/path";
+import { type Env, variable } from "../process/environment.ts";
+import { attempt, namesIn, removeTree, writeAtomically } from "../process/files.ts";
+import { byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
+import type { Seat } from "./runner.ts";
+
+/** Fills `copy` with links to all that `original` holds, but for one name. */
+function mirror(original: string, copy: string, except: string): void {
+  Deno.mkdirSync(copy, { recursive: true, mode: 0o700 });
+  const isLinked = (name: string): boolean =>
+    attempt(() => Deno.readLinkSync(join(copy, name))) === join(original, name);
+  const names = new Set(attempt(() => namesIn(original)));
+  for (const name of new Set([...names, ...namesIn(copy)])) {
+    if (name === except || (names.has(name) && isLinked(name))) continue;
+    // A file that Gemini CLI made here stays, unless the user has one of that name.
+    if (names.has(name) || isLinked(name)) removeTree(join(copy, name));
+    if (names.has(name)) Deno.symlinkSync(join(original, name), join(copy, name));
+  }
+}
+
+/** Makes the agent's home for Gemini CLI, and returns the variables that the CLI needs for it. */
+export function geminiHome({ env, directory, rouse }: Seat): Env {
+  const users = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
+  const home = join(directory, "home");
+  const extensions = join(".gemini", "extensions");
+  if (users) {
+    // Conversations are kept there, where the user's own Gemini CLI finds them too.
+    attempt(() => Deno.mkdirSync(join(users, ".gemini", "tmp"), { recursive: true }));
+    mirror(users, home, ".gemini");
+    mirror(join(users, ".gemini"), join(home, ".gemini"), "extensions");
+    mirror(join(users, extensions), join(home, extensions), "rouse");
+  }
+
+  // It expands what it has filled in once more, so a value with "$" goes by way of an escaped copy.
+  const copies = variableNames(env).filter((name) => env[name]!.includes("$"))
+    .map((name) => [name, `ROUSE_SECRET_${name}`] as const);
+  const changed: Env = { GEMINI_CLI_HOME: home };
+  for (const [name, copy] of copies) changed[copy] = env[name]!.replaceAll("$", "\\$");
+  // With these, the agents that this one wakes inherit the variables as they were.
+  for (const name of Object.keys(changed)) changed[`ROUSE_WAS_${name}`] = env[name] ?? "";
+
+  const named = variableNames({ ...env, ROUSE_WAS_GEMINI_CLI_HOME: "" });
+  const forwarded = byReference(named);
+  for (const [name, copy] of copies) forwarded[name] = `\${${copy}}`;
+  const server = { command: rouse, args: ["mcp"], timeout: TOOL_TIMEOUT_SECONDS * 1000 };
+  writeAtomically(
+    join(home, extensions, "rouse", "gemini-extension.json"),
+    JSON.stringify({
+      name: "rouse",
+      version: "1.0.0",
+      mcpServers: { rouse: { ...server, env: forwarded } },
+    }),
+  );
+  return changed;
+}
