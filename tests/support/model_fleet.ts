@@ -3,14 +3,19 @@ import { join } from "@std/path";
 import { fleetTest, ofType } from "./fleet.ts";
 import { agentHome, MockModel } from "./models/mod.ts";
 
+/** Gives a fleet the pinned CLIs, in a home where they talk to this model. */
+export function useModel(fleet, model) {
+  const env = agentHome(join(fleet.root, "home"), model.url, { trusted: [fleet.dir] });
+  // The CLIs leave files in the temporary directory.
+  Object.assign(fleet.env, env, { TMPDIR: join(fleet.root, "tmp") });
+  Deno.mkdirSync(fleet.env.TMPDIR);
+}
+
 /** As `fleetTest`. The body gets the fleet and its `MockModel`. */
 export function modelTest(name, body, options) {
   fleetTest(name, async (fleet) => {
     await using model = new MockModel();
-    const env = agentHome(join(fleet.root, "home"), model.url, { trusted: [fleet.dir] });
-    // The CLIs leave files in the temporary directory.
-    Object.assign(fleet.env, env, { TMPDIR: join(fleet.root, "tmp") });
-    Deno.mkdirSync(fleet.env.TMPDIR);
+    useModel(fleet, model);
     await body(fleet, model);
   }, options);
 }
