@@ -13,7 +13,7 @@ const NAPS = ["0", "0.05", "0.3", "0.5", "0.8"];
 /** What commands rightly say when owners die and agents are stopped under them. */
 const EXPECTED = ["owner_died", "agent_halted", "timeout", "interrupted"];
 /** No kind of kill runs further ahead of the others than these shares of the total. */
-const SHARES = { owners: 0.06, commands: 0.04, turns: 0.9 };
+const SHARES = { owners: 0.04, commands: 0.02, turns: 0.94 };
 
 /** Seeded choices (mulberry32). */
 function dice(seed) {
@@ -142,7 +142,7 @@ class Storm {
   strike({ next, pick }) {
     const due = (kind) =>
       Object.keys(SHARES).every((other) =>
-        this.kills[kind] / SHARES[kind] <= this.kills[other] / SHARES[other] + 40
+        this.kills[kind] / SHARES[kind] <= this.kills[other] / SHARES[other] + 60
       );
     const all = this.processes().filter((it) => it.ROUSE_AGENT?.startsWith("cli/storm"));
     const turns = all.filter((it) => it.ROUSE_TURN && it.name === "sh" && it.session === it.pid);
@@ -158,7 +158,7 @@ class Storm {
     const command = next() < 0.6 && pick([...this.exposed]);
     if (command && due(command.kind)) attempt(() => command.kill());
     for (const turn of turns) {
-      if (due("turns") && next() < 0.5) this.kill("turns", turn, next() < 0.3);
+      if (due("turns") && next() < 0.7) this.kill("turns", turn, next() < 0.3);
     }
   }
 
@@ -167,9 +167,9 @@ class Storm {
     const { agents, hosts, options } = this;
     const asStorm = (host) => ({ ...host, ROUSE_AGENT: "cli/storm" });
     const sender = async ({ next, pick }) => {
-      const agent = pick(agents.filter((it) => this.unfinished([it]).length < 8));
-      const naps = Array.from({ length: pick([1, 1, options.batch]) }, () => pick(NAPS));
-      if (agent) await this.send(pick(hosts), agent, naps, { again: next() < 0.5 });
+      const hungry = next() < 0.5 && pick(agents.filter((it) => this.unfinished([it]).length < 8));
+      const naps = Array.from({ length: hungry ? options.batch : 1 }, () => pick(NAPS));
+      await this.send(pick(hosts), hungry || pick(agents), naps, { again: next() < 0.5 });
     };
     const deliverer = ({ next, pick }) => {
       if (next() > 0.1) return this.run(asStorm(pick(hosts)), ["deliver"]);
@@ -215,7 +215,7 @@ class Storm {
   /** Gives every agent some work to be killed in. */
   async prime() {
     const { pick } = dice(this.options.seed);
-    const naps = () => Array.from({ length: 4 }, () => pick(NAPS));
+    const naps = () => Array.from({ length: this.options.batch }, () => pick(NAPS));
     await Promise.all(this.agents.map((it) => this.send(it.host, it, naps(), { safe: true })));
   }
 
@@ -259,7 +259,8 @@ class Storm {
  *   have undone its harm when it returns. `tolerate`: the error codes that they rightly cause.
  * - `program`: in place of bin/rouse.
  * - `agents`: how many. `batch`: the size of a sender's batches, which the end must work off.
- * - `patience`: after how many ms without progress to give up. `progress`: told the kills so far.
+ * - `patience`: after how many ms without progress to give up.
+ * - `linger`: the same, for the last processes to leave. `progress`: is told the kills so far.
  */
 export async function chaos(fleet, options) {
   const storm = new Storm(fleet, {
@@ -282,7 +283,7 @@ export async function chaos(fleet, options) {
   for (const host of storm.hosts) await safely(host, "deliver", "--as", "storm");
   await storm.finishUnaided(everyone);
   const isQuiet = () => storm.processes().length === 0;
-  await until(isQuiet, "", storm.options.patience).catch(() => {});
+  await until(isQuiet, "", storm.options.linger ?? storm.options.patience).catch(() => {});
   const evidence = {
     left: storm.processes().map(({ pid, name }) => `${name} (${pid})`),
     mail: ofType(
