@@ -86,9 +86,11 @@ export class LogWriter {
 
   /** Adds a JSON object of the agent's own, as it is. A CR in it can only be white space. */
   event(json: string): void {
-    this.#add(
-      `{"type":"Event","event":${json.includes("\r") ? json.replaceAll("\r", " ") : json}}\n`,
-    );
+    const event = json.includes("\r") ? json.replaceAll("\r", " ") : json;
+    const pieces = ['{"type":"Event","event":', event, "}\n"];
+    if (event.length <= SLICE) return this.#add(pieces.join(""));
+    this.flush();
+    this.#write(pieces);
   }
 
   /** Writes what has been added. */

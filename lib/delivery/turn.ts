@@ -74,7 +74,7 @@ export async function runTurn(
       env: { ...seat.env, ROUSE_TURN: id },
       id,
       number: agent.turns,
-      messages: await confirmVerified(context.home(), open.messages),
+      messages: await confirmVerified(context.home(), open.messages).catch(notStarted),
       adopted: open.adopted,
       say: (text, truncated) => log.text("Text", text, truncated),
       event: (json) => log.event(json),

@@ -21,7 +21,7 @@ export function attempt<T>(run: () => T): T | undefined {
 
 /** Whether an error comes from a lack of descriptors, memory, processes or space, which passes. */
 export function isShortage(error: unknown): boolean {
-  return /too many open files|allocate memory|temporarily unavailable|no space left|quota exceeded/i
+  return /too many open files|allocate memory|resource temporarily unavail|no space left|dis[ck] quota/i
     .test(String(error));
 }
 

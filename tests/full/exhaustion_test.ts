@@ -141,6 +141,11 @@ fleetTest(
   ON_LINUX,
 );
 
+fleetTest("millions of short lines leave their owner small", async (fleet) => {
+  const peak = await peakOfOwner(fleet, "yes | head -c 20000000");
+  assert(peak < 150, `${peak} MB`);
+}, ON_LINUX);
+
 fleetTest("one endless line is cut and marked, and its owner stays small", async (fleet) => {
   const peak = await peakOfOwner(fleet, "head -c 1000000000 /dev/zero");
   assert(peak < 150, `${peak} MB`);
