@@ -1,12 +1,27 @@
 // Cleaning up after an owner that died in mid-turn.
+import { RouseError } from "../../schemas/error.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
 import { endTurnProcesses } from "../process/ending.ts";
-import { type MarkerFile, readMarkers, removeMarker } from "../process/markers.ts";
+import { isFromOutside, type MarkerFile, readMarkers, removeMarker } from "../process/markers.ts";
 import type { ProcessTable } from "../process/table.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
 import type { Context } from "./context.ts";
 import { persist } from "./persist.ts";
+
+async function markersOf(home: string, address: string, id: string): Promise<MarkerFile[]> {
+  return (await readMarkers(home, address))
+    .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
+}
+
+function outOfSight(address: string): RouseError {
+  return new RouseError(
+    "turn_out_of_sight",
+    `Cannot take over ${address}: its turn began outside this sandbox or container, and may ` +
+      "still be running there. Its mail is kept. Run this command outside.",
+    { agent: address },
+  );
+}
 
 /** Ends the processes of a turn that this process did not start. Returns its markers. */
 export async function endProcessesOf(
@@ -15,8 +30,8 @@ export async function endProcessesOf(
   id: string,
   table?: ProcessTable,
 ): Promise<MarkerFile[]> {
-  const files = (await readMarkers(home, address))
-    .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
+  const files = await markersOf(home, address, id);
+  if (files.some(({ marker }) => isFromOutside(marker))) throw outOfSight(address);
   await endTurnProcesses({ home, id, table, markers: files.map((file) => file.marker) });
   return files;
 }

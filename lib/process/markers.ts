@@ -14,6 +14,8 @@ import {
 
 // An owner that is killed while it writes a marker leaves the draft.
 const DRAFT_LIFE_MS = 60_000;
+// A constant of Linux.
+const FIRST_PID_NAMESPACE = "pid:[4026531836]";
 
 /** The end of a marker's file name. An address may be longer than a name can be. */
 function fileSuffix(agent: string): string {
@@ -123,6 +125,13 @@ export function isChildRunning(marker: Marker, table?: ProcessTable): boolean {
 /** Whether this machine has been restarted since the marker was written. */
 export function isFromEarlierBoot({ host, boot_id }: Marker): boolean {
   return host === Deno.hostname() && ![null, bootId()].includes(boot_id) && bootId() !== null;
+}
+
+/** Whether the marker was written outside the sandbox or container that this process is in. */
+export function isFromOutside(marker: Marker): boolean {
+  // Any other namespace may have ended with its container, and its processes with it.
+  return marker.pid_namespace === FIRST_PID_NAMESPACE && marker.boot_id === bootId() &&
+    pidNamespace() !== FIRST_PID_NAMESPACE;
 }
 
 /** Whether the marker's pids mean here what they meant to its writer. */

@@ -1,6 +1,7 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { join } from "@std/path";
-import { isRunning } from "../../lib/process/table.ts";
+import { attempt } from "../../lib/process/files.ts";
+import { isRunning, pidNamespace } from "../../lib/process/table.ts";
 import {
   bystander,
   editMarker,
@@ -12,7 +13,7 @@ import {
   orphan,
   processIn,
 } from "../support/crashing.ts";
-import { awaitFile, fleetTest, ofType, until } from "../support/fleet.ts";
+import { awaitFile, fleetTest, ofType, PATH, ROUSE, until } from "../support/fleet.ts";
 
 fleetTest("mail sent just as the agent exits is run with no further command", async (fleet) => {
   // Each turn's last act is to start the next send, which so races its owner's leaving.
@@ -181,3 +182,27 @@ fleetTest("logs has each turn's end after a crash cut the log short", async (fle
   await fleet.ok(["wait"]);
   assertEquals(await ends(), ["interrupted", "ok"]);
 });
+
+const SANDBOX = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"];
+const canSandbox = pidNamespace() === "pid:[4026531836]" &&
+  attempt(() =>
+    new Deno.Command(SANDBOX[0], {
+      args: [...SANDBOX.slice(1), "true"],
+      env: { PATH },
+      clearEnv: true,
+    })
+      .outputSync().success
+  );
+
+fleetTest("from a sandbox that hides an orphan, no twin is started beside it", async (fleet) => {
+  const { child } = await orphan(fleet);
+  const sandboxed = { program: [...SANDBOX, ROUSE] };
+  for (const args of [["deliver", "--stream"], ["stop", "a"]]) {
+    await fleet.fails([...args, "--timeout", "30s"], 1, "turn_out_of_sight", sandboxed);
+  }
+  assertEquals([isRunning(child), handedOver(fleet)], [true, ["hello#1"]]);
+  fleet.write("go");
+  await fleet.ok(["resume", "a"]);
+  await fleet.ok(["wait"]);
+  assertEquals(handedOver(fleet), ["hello#1", "hello#2"]);
+}, { ignore: !canSandbox });
