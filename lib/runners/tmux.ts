@@ -1,6 +1,29 @@
-// PLACEHOLDER
-import type { Runner } from "./runner.ts";
+// An interactive program in a tmux pane, where a person can watch and type. The pane outlives
+// turns and owners.
+import { BATCH_BYTES } from "./prompt.ts";
+import type { Runner, Seat } from "./runner.ts";
+import { checkTmux } from "./tmux/server.ts";
+import { Session } from "./tmux/session.ts";
+import { runInPane } from "./tmux/turn.ts";
 
+/** The `tmux` runner. */
 export const runner: Runner = {
-  run: () => Promise.resolve({ outcome: "blocked", reason: "This runner is not available yet." }),
+  batchBytes: BATCH_BYTES,
+  adopts: true,
+  check: checkTmux,
+  run: runInPane,
+
+  async prepare(seat: Seat): Promise<void> {
+    await new Session(seat).ready();
+  },
+
+  async dismiss(seat: Seat): Promise<void> {
+    await new Session(seat).close();
+  },
+
+  async attach(seat: Seat): Promise<{ command: string[]; shared: true }> {
+    const session = new Session(seat);
+    await session.open();
+    return { command: session.pane.attachCommand(), shared: true };
+  },
 };

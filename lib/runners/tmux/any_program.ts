@@ -1,0 +1,96 @@
+// A terminal program of which nothing is known, but that it writes the sentinel.
+import { byteLength } from "../../../schemas/sizes.ts";
+import type { Env } from "../../process/environment.ts";
+import type { Outcome, Seat } from "../runner.ts";
+import type { Files, Handover, Sentinel } from "./files.ts";
+import { A_MOMENT, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
+import type { Pane, View } from "./pane.ts";
+import { plain } from "./screen.ts";
+import { forTerminal } from "./text.ts";
+
+/** It has started when its screen has been at rest for a while, or at the latest. */
+const START_MS = { afterOutput: 200, blank: 1000, latest: 5000 };
+
+/** A terminal in line mode drops what comes after this many bytes of a line. */
+const LONGEST_LINE = Deno.build.os === "linux" ? 4095 : 1023;
+
+/** A `PROGRAM` in a pane. */
+export class AnyProgram implements Occupant {
+  readonly #seat: Seat;
+  readonly #pane: Pane;
+  readonly #files: Files;
+  readonly #atRest = new Stopwatch();
+  readonly #starting = new Stopwatch();
+
+  constructor(seat: Seat, pane: Pane, files: Files) {
+    this.#seat = seat;
+    this.#pane = pane;
+    this.#files = files;
+  }
+
+  launch(): { command: string[]; env: Env } {
+    return { command: [this.#seat.definition.program, ...this.#seat.definition.args], env: {} };
+  }
+
+  conversation(): undefined {}
+
+  obstacle(view: View): Wait | null {
+    if (!this.#files.has("started")) {
+      const screen = view.rows.join("").trim();
+      const resting = this.#atRest.unchanged(screen) > START_MS[screen ? "afterOutput" : "blank"];
+      if (!resting && this.#starting.unchanged(view.tty) < START_MS.latest) return A_MOMENT;
+      this.#files.write("started", "");
+    }
+    // With no prompt to go by, text before the cursor may as well be the program's own.
+    const prompt = this.#files.handover?.prompt;
+    const line = beforeCursor(view);
+    const typed = prompt !== undefined && (prompt !== "" || view.visited) &&
+      line !== prompt && line.startsWith(prompt);
+    return typed ? person("A draft is on its input line. Send or clear it") : null;
+  }
+
+  async compose(prompt: string, view: View): Promise<string> {
+    const text = forTerminal(prompt);
+    const long = text.split("\n").some((line) => byteLength(line) > LONGEST_LINE);
+    if (!long || !await isInLineMode(view.tty)) return text;
+    throw new Error(
+      `The mail has a line of over ${LONGEST_LINE} bytes, which a terminal in line mode would ` +
+        'cut. Send shorter lines, or have the program run "stty -icanon".',
+    );
+  }
+
+  paste(view: View, handover: Handover): Promise<void> {
+    this.#files.note(handover, { prompt: beforeCursor(view) });
+    return this.#pane.paste();
+  }
+
+  async submit(_view: View, { token }: Handover): Promise<"verified" | Wait> {
+    const proof = this.#files.has("sentinel") || (await this.#pane.history()).includes(token);
+    return proof ? "verified" : A_MOMENT;
+  }
+
+  follow(): Promise<Wait | Outcome> {
+    const sentinel = this.#files.sentinel();
+    return Promise.resolve(sentinel ? this.judge(sentinel) : A_MOMENT);
+  }
+
+  judge({ failed, result, session: continuation }: Sentinel): Outcome {
+    if (!failed) return { outcome: "ok", result, continuation };
+    return { outcome: "failed", reason: result ?? "The program reports a failure." };
+  }
+
+  askToLeave(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+}
+
+function beforeCursor({ rows, cursor }: View): string {
+  return plain(rows[cursor.y] ?? "").slice(0, cursor.x).trimEnd();
+}
+
+async function isInLineMode(tty: string): Promise<boolean> {
+  const args = [Deno.build.os === "linux" ? "-F" : "-f", tty, "-a"];
+  const env = { PATH: "/usr/bin:/bin" };
+  const { stdout } = await new Deno.Command("stty", { args, env, clearEnv: true }).output();
+  return /\sicanon\b/.test(new TextDecoder().decode(stdout));
+}

@@ -1,0 +1,119 @@
+// The files through which a pane and its owners, present and future, tell each other things.
+import { join } from "@std/path";
+import { type Bell, fileBell } from "../../process/bell.ts";
+import { ifPresent, removeTree, writeAtomically } from "../../process/files.ts";
+import { parseObject } from "../json_line.ts";
+import type { Outcome } from "../runner.ts";
+
+/** The files, in the runner's directory. */
+type Name =
+  /** Ours: the latest `Handover`. */
+  | "handover"
+  /** Ours: the token of the turn that is under way, for the hooks. */
+  | "token"
+  /** Ours: the preamble that the program has been given and still remembers. */
+  | "introduced"
+  /** The program has started. From Claude Code, with its session. */
+  | "started"
+  /** From a hook: the latest prompt, whoever gave it. */
+  | "prompted"
+  /** From a hook: the latest prompt that has run to its end. */
+  | "stopped"
+  /** From a hook: the prompt that held the token. */
+  | "accepted"
+  /** From a hook: the token came while another prompt ran, and was turned away. */
+  | "refused"
+  /** The turn is over. */
+  | "sentinel";
+
+/** A turn's mail on its way through a pane. Whoever adopts the turn goes on from here. */
+export interface Handover {
+  turn: string;
+  token: string;
+  /** The preamble that the program has once it has this mail. */
+  preamble: string;
+  /** What stood before the cursor when the mail was pasted. */
+  prompt?: string;
+  /** True once there was proof that the program has the mail. */
+  verified?: boolean;
+  /** Set once the pane does nothing more for this turn. */
+  outcome?: Outcome;
+}
+
+/** What a sentinel says. */
+export interface Sentinel {
+  failed: boolean;
+  result: string | null;
+  session?: string;
+  /** The kind of a failure. */
+  error?: string;
+}
+
+const SECOND_HALF_MS = 250;
+
+/** An agent's files. Each is replaced whole. */
+export class Files {
+  readonly #directory: string;
+  /** Rings when one of them changes. */
+  readonly bell: Bell;
+
+  constructor(directory: string) {
+    Deno.mkdirSync(directory, { recursive: true, mode: 0o700 });
+    this.#directory = directory;
+    this.bell = fileBell(directory);
+  }
+
+  path(name: Name): string {
+    return join(this.#directory, name);
+  }
+
+  read(name: Name): string | undefined {
+    return ifPresent(() => Deno.readTextFileSync(this.path(name)));
+  }
+
+  has(name: Name): boolean {
+    return ifPresent(() => Deno.statSync(this.path(name))) !== undefined;
+  }
+
+  write(name: Name, text: string): void {
+    writeAtomically(this.path(name), text);
+  }
+
+  remove(...names: Name[]): void {
+    for (const name of names) removeTree(this.path(name));
+  }
+
+  /** A field of what a hook wrote. */
+  field(name: Name, key: "session_id" | "prompt_id" | "transcript_path"): string | undefined {
+    return text(parseObject(this.read(name) ?? "")?.[key]);
+  }
+
+  get handover(): Handover | null {
+    return parseObject(this.read("handover") ?? "") as Handover | null;
+  }
+
+  /** Adds to the handover, unless another turn's has taken its place. */
+  note(handover: Handover, news: Partial<Handover>): void {
+    Object.assign(handover, news);
+    if (this.handover?.turn === handover.turn) this.write("handover", JSON.stringify(handover));
+  }
+
+  /** Null until it is there. One that is not JSON says that all went well, and no more. */
+  sentinel({ final } = { final: false }): Sentinel | null {
+    const written = ifPresent(() => Deno.statSync(this.path("sentinel")))?.mtime?.getTime();
+    if (written === undefined) return null;
+    const fields = parseObject(this.read("sentinel")?.trim() ?? "");
+    // A shell's `>` makes the file before it fills it.
+    if (!fields && !final && Math.abs(Date.now() - written) < SECOND_HALF_MS) return null;
+    return {
+      failed: fields?.completion_reason === "stop_failure",
+      result: text(fields?.result) ?? text(fields?.last_assistant_message) ?? null,
+      session: text(fields?.session_id),
+      error: text(fields?.error),
+    };
+  }
+}
+
+function text(value: unknown): string | undefined {
+  return typeof value === "string" && value !== "" ? value : undefined;
+}

@@ -1,0 +1,50 @@
+// What differs between Claude Code and any other program in a pane.
+import type { Env } from "../../process/environment.ts";
+import type { Outcome } from "../runner.ts";
+import type { Handover, Sentinel } from "./files.ts";
+import type { View } from "./pane.ts";
+
+/** Why there is nothing to do just now: only time is needed, or a person, for the reason given. */
+export type Wait = { wait: "a moment" } | { wait: "person"; why: string };
+
+/** Only time is needed. */
+export const A_MOMENT: Wait = { wait: "a moment" };
+
+/** A person is needed. */
+export function person(why: string): Wait {
+  return { wait: "person", why };
+}
+
+/** The program in a pane. It is asked at each look, and may keep track of what it has seen. */
+export interface Occupant {
+  /** How to start it, on this conversation or a new one. */
+  launch(conversation: string | null): { command: string[]; env: Env };
+  /** The conversation that it was last given a prompt in, if it tells. */
+  conversation(): string | undefined;
+  /** What keeps it from taking mail, or null. Throws if it never will. */
+  obstacle(view: View): Wait | null;
+  /** The text to paste for a prompt. Throws if the program cannot take it. */
+  compose(prompt: string, view: View): string | Promise<string>;
+  /** Pastes the mail that is loaded. */
+  paste(view: View, handover: Handover): Promise<void>;
+  /** After the paste: looks for proof that the program has the mail, and helps where that is safe. */
+  submit(view: View, handover: Handover): Promise<"verified" | Wait | Outcome>;
+  /** After the proof: how the turn ended, once it has. */
+  follow(view: View, handover: Handover): Promise<Wait | Outcome>;
+  /** What a sentinel means. */
+  judge(sentinel: Sentinel): Outcome;
+  /** Asks the program to exit, if there is a safe way. Returns whether it has asked. */
+  askToLeave(view: View): Promise<boolean>;
+}
+
+/** Tells for how long something has stayed the same. */
+export class Stopwatch {
+  #state: unknown;
+  #since = Date.now();
+
+  /** The milliseconds since `state` last differed. */
+  unchanged(state: unknown): number {
+    if (state !== this.#state) [this.#state, this.#since] = [state, Date.now()];
+    return Date.now() - this.#since;
+  }
+}

@@ -1,0 +1,76 @@
+// Our own tmux server: one for a state directory, alive only while it has a pane.
+import { badInput } from "../../../schemas/error.ts";
+import type { Definition } from "../../../schemas/definition.ts";
+import { attempt } from "../../process/files.ts";
+import { findProgram } from "../../process/programs.ts";
+import { after } from "../../process/time.ts";
+
+/** Relative to the state directory, where every client starts: a socket's path may be too long. */
+const SOCKET = "tmux.sock";
+const PATIENCE_MS = 30_000;
+const HOW_TO_GET =
+  'Install tmux 3.0 or later ("apt install tmux", "dnf install tmux" or "brew install tmux"), ' +
+  "or use --runner claude, which needs no terminal.";
+
+// Anything else that goes wrong, such as a lack of descriptors, says nothing about a pane.
+const ABSENT =
+  /can't find|no such|no server running|no current|server exited|lost server|no buffer|unknown buffer/i;
+
+function findTmux({ path, cwd }: Definition): string {
+  const program = findProgram("tmux", path, cwd);
+  if (program) return program;
+  throw badInput("missing_program", `Cannot open a pane: tmux is not on PATH. ${HOW_TO_GET}`);
+}
+
+/** Throws unless the agent's `PATH` has a tmux that is new enough. */
+export async function checkTmux(definition: Definition): Promise<void> {
+  const { stdout } = await new Deno.Command(findTmux(definition), { args: ["-V"] }).output();
+  const version = new TextDecoder().decode(stdout).trim();
+  if (!/^tmux [12]\./.test(version)) return;
+  throw badInput("missing_program", `Cannot open a pane: ${version} is too old. ${HOW_TO_GET}`);
+}
+
+/** A client of the server. No command may hold users' text: tmux would read `;` and `#{` in it. */
+export class Server {
+  /** Runs a client, if started in the state directory. */
+  readonly command: string[];
+  readonly #home: string;
+
+  constructor(home: string, definition: Definition) {
+    // A person's configuration could keep dead panes, restore old ones or end detached ones.
+    this.command = [findTmux(definition), "-u", "-f", "/dev/null", "-S", SOCKET];
+    this.#home = home;
+  }
+
+  /** Runs commands in one go. Returns their output, or null if what they name does not exist. */
+  async run(commands: string[][], input?: string): Promise<string | null> {
+    const [program, ...options] = this.command;
+    const child = new Deno.Command(program!, {
+      args: [...options, ...commands.flatMap((words) => [";", ...words]).slice(1)],
+      cwd: this.#home,
+      // The server keeps its first client's environment, so that holds nothing of any agent's.
+      clearEnv: true,
+      env: { ROUSE_HOME: this.#home, ROUSE_DETACHED: "1", PATH: "/usr/bin:/bin" },
+      stdin: input === undefined ? "null" : "piped",
+      stdout: "piped",
+      stderr: "piped",
+    }).spawn();
+    // A client that leaves without reading says why on standard error.
+    if (input !== undefined) new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
+    const output = await within(child);
+    if (output.success) return new TextDecoder().decode(output.stdout);
+    const complaint = new TextDecoder().decode(output.stderr).trim();
+    if (ABSENT.test(complaint)) return null;
+    throw new Error(`tmux failed at ${commands[0]![0]}: ${complaint || `status ${output.code}`}`);
+  }
+}
+
+/** The server holds a client's pipes too, so ending the client of a frozen one does not close them. */
+async function within(child: Deno.ChildProcess): Promise<Deno.CommandOutput> {
+  const late = Promise.withResolvers<never>();
+  using _timer = after(PATIENCE_MS, () => {
+    attempt(() => child.kill("SIGKILL"));
+    late.reject(new Error(`The tmux server did not answer in ${PATIENCE_MS / 1000} s.`));
+  });
+  return await Promise.race([child.output(), late.promise]);
+}

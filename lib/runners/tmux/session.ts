@@ -1,0 +1,188 @@
+// The life of an agent's pane across turns and owners: opening it, waiting for it, closing it.
+import { join } from "@std/path";
+import { ticks } from "../../process/bell.ts";
+import { endTurnProcesses } from "../../process/ending.ts";
+import { waitForLock } from "../../process/lock.ts";
+import { sleep } from "../../process/time.ts";
+import type { Memory, Seat } from "../runner.ts";
+import { AnyProgram } from "./any_program.ts";
+import { ClaudeCode } from "./claude_code.ts";
+import { Files } from "./files.ts";
+import { type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
+import { Pane, type View } from "./pane.ts";
+import { excerpt } from "./screen.ts";
+
+/** The pause between looks grows from the first to the second. */
+const LOOK_MS = { first: 8, last: 300 };
+/** A person who pressed a key this recently may be about to press another. */
+const TYPING_MS = 5000;
+/** A shorter wait for a person is taken for a redraw, and not reported. */
+const REPORT_AFTER_MS = 600;
+const LEAVE_MS = 2000;
+
+/** What is stored beside the continuation, and so dropped by `update --reset`. */
+interface Notes extends Memory {
+  /** A digest of what the pane was started with. */
+  pane?: string;
+  /** No turn has ended well in the conversation, so it may never have been saved. */
+  tentative?: boolean;
+}
+
+/** An agent's pane and the program in it. */
+export class Session {
+  readonly pane: Pane;
+  readonly files: Files;
+  readonly occupant: Occupant;
+  readonly #seat: Seat;
+  readonly #waiting = new Stopwatch();
+  #continuation: string | null;
+  #notes: Notes;
+
+  constructor(seat: Seat) {
+    this.#seat = seat;
+    this.#continuation = seat.continuation;
+    this.#notes = seat.memory;
+    this.pane = new Pane(seat);
+    this.files = new Files(seat.directory);
+    const Kind = seat.definition.vendor_cli ? ClaudeCode : AnyProgram;
+    this.occupant = new Kind(seat, this.pane, this.files);
+  }
+
+  /** Looks at the pane again and again, until the seat's signal aborts. Null if it is gone. */
+  async *watch(): AsyncGenerator<View | null> {
+    const start = Date.now();
+    const pause = (): number => Math.min(LOOK_MS.first + (Date.now() - start) / 8, LOOK_MS.last);
+    for await (const _ of ticks([this.files.bell], this.#seat.signal, pause)) {
+      yield await this.pane.look();
+    }
+  }
+
+  /** Says what is being waited for, or with null that the wait is over. */
+  async report(wait: Wait | null): Promise<void> {
+    const why = wait?.wait === "person" ? wait.why : null;
+    if (this.#waiting.unchanged(why) < REPORT_AFTER_MS && why) return;
+    const { agent, waitingForPerson } = this.#seat;
+    await waitingForPerson(why && `${why}: see "rouse attach ${agent}".`);
+  }
+
+  /** What keeps mail from being pasted now, or null. */
+  obstacle(view: View): Wait | null {
+    return copyMode(view) ?? this.occupant.obstacle(view) ??
+      (Date.now() < view.keyPressedAt + TYPING_MS
+        ? person("A person is typing in its pane")
+        : null);
+  }
+
+  /** Waits for a pane that can take mail. Null on abort. Throws if the program cannot start. */
+  async ready(): Promise<View | null> {
+    // Somebody else closed that turn, and its mail is to be handed over again.
+    if (this.files.handover && !this.files.handover.outcome) await this.close();
+    let opened = await this.open();
+    try {
+      for await (const view of this.watch()) {
+        const obstacle = view && this.obstacle(view);
+        const outdated = this.#notes.pane !== await this.#digest();
+        if (view && !outdated && !obstacle) return view;
+        if (view && (!outdated || (obstacle && this.files.has("started")))) {
+          await this.report(obstacle);
+          continue;
+        }
+        if (!view && opened) await this.#failedToStart();
+        await this.close();
+        opened = await this.open();
+      }
+      // A `stop` that came just before the pane did has found nothing to close.
+      if (opened && !(await this.pane.look())?.visited) await this.close();
+      return null;
+    } finally {
+      await this.report(null);
+    }
+  }
+
+  /** Throws, unless a new conversation may take the place of one that cannot be opened. */
+  async #failedToStart(): Promise<void> {
+    if (this.#continuation !== null && this.#notes.tentative) return await this.#remember(null, {});
+    const { agent, definition } = this.#seat;
+    const reset = definition.vendor_cli && this.#continuation !== null
+      ? ` If the conversation is gone, "rouse update ${agent} --reset" begins a new one.`
+      : "";
+    const advice = `Put that right, then run "rouse resume ${agent}".${reset}`;
+    throw new Error(this.obituary(`before it could take mail. ${advice}`));
+  }
+
+  /** Says how the pane ended. `when` ends the sentence. */
+  obituary(when: string): string {
+    const remains = this.pane.remains();
+    if (!remains) return `Its pane was killed ${when}`;
+    const { program } = this.#seat.definition;
+    return `${program} exited with status ${remains.status} ${when} ${excerpt(remains.screen)}`;
+  }
+
+  /** Starts the pane unless it exists. Returns whether it did. */
+  async open(): Promise<boolean> {
+    if (await this.pane.find()) return false;
+    const seat = this.#seat;
+    // `attach` opens a pane without being the agent's owner.
+    using _lock = await waitForLock(join(seat.directory, "lock"), seat.signal);
+    if (await this.pane.find()) return false;
+    await this.close();
+    await this.keepConversation();
+    await this.#remember(this.#continuation, { ...this.#notes, pane: await this.#digest() });
+    this.files.remove("started", "prompted", "stopped", "introduced");
+    const { command, env } = this.occupant.launch(this.#continuation);
+    const own = { ROUSE_TURN: seat.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
+    await this.pane.start(command, { ...seat.env, ...env, ...own });
+    return true;
+  }
+
+  /** Ends the pane and all that it started. Returns once none of it runs. */
+  async close(): Promise<void> {
+    const { home, standingTurn } = this.#seat;
+    const handover = this.files.handover;
+    this.files.remove("token");
+    try {
+      const view = await this.pane.find() ? await this.pane.look() : null;
+      const end = view && await this.occupant.askToLeave(view) ? Date.now() + LEAVE_MS : 0;
+      while (Date.now() < end && await this.pane.look()) await sleep(20);
+    } finally {
+      await endTurnProcesses({ home, id: standingTurn, markers: [] });
+    }
+    await this.pane.kill();
+    if (!handover) return;
+    const closed = { outcome: "interrupted", reason: "Its pane was closed." } as const;
+    this.files.note(handover, { outcome: handover.outcome ?? closed, prompt: undefined });
+  }
+
+  /** Stores the conversation that the pane is in, which a person may have begun or changed. */
+  async keepConversation(): Promise<void> {
+    const conversation = this.occupant.conversation();
+    // With no digest, the conversation was reset after the pane had started.
+    if (!conversation || !this.#notes.pane || conversation === this.#continuation) return;
+    await this.#remember(conversation, { ...this.#notes, tentative: true });
+  }
+
+  /** The notes to store with a turn that ended well. */
+  get settledNotes(): Notes {
+    return { ...this.#notes, tentative: false };
+  }
+
+  async #remember(continuation: string | null, notes: Notes): Promise<void> {
+    [this.#continuation, this.#notes] = [continuation, notes];
+    await this.#seat.remember(continuation, notes);
+  }
+
+  /** Covers what only a new pane can change. What is inherited differs with each waker. */
+  async #digest(): Promise<string> {
+    const { definition: { cwd, program, args, path, model, permissions, unset_env }, env } =
+      this.#seat;
+    const given = (env.ROUSE_GIVEN ?? "").split(",").map((name) => [name, env[name]]);
+    const all = JSON.stringify([cwd, program, args, path, model, permissions, unset_env, given]);
+    const salted = new TextEncoder().encode(this.#seat.standingTurn + all);
+    return new Uint8Array(await crypto.subtle.digest("SHA-256", salted)).toHex();
+  }
+}
+
+/** The obstacle of a pane in copy mode. */
+export function copyMode({ inMode }: View): Wait | null {
+  return inMode ? person('Its pane is in copy mode, which "q" leaves') : null;
+}

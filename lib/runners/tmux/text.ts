@@ -1,0 +1,37 @@
+// Making a prompt safe to paste. What a terminal would act on, or a CLI drop, is spelled out.
+import { escapeFileMentions } from "../prompt.ts";
+
+// An escape could end the paste, after which the rest would be keys.
+const CONTROL = /(?![\n\t])\p{Cc}/u;
+// Claude Code turns a tab into spaces, and will not send what cannot be seen, outside an emoji.
+const UNSEEN =
+  /\t|(?!(?<=\p{So})\ufe0f|(?<=[\p{So}\p{EMod}]\ufe0f?)\u200d(?=\p{So}))[\p{Cf}\p{DI}\p{Zl}\p{Zp}]/u;
+// It also takes the path of an image out of the text, and attaches the file.
+const IMAGE = /\.(?=(?:png|jpe?g|gif|webp)["']?(?:\s*$| +(?:\/|[a-z]:\\)))/u;
+const LIKE_A_CODE = /\\(?=u\{)/u;
+
+const NOTE = "Below, each \\u{…} stands for the one character with that hexadecimal code point.";
+
+function spellOut(prompt: string, patterns: RegExp[]): string {
+  const any = (list: RegExp[]): RegExp => new RegExp(list.map((it) => it.source).join("|"), "gimu");
+  const text = prompt.replaceAll("\r\n", "\n");
+  if (!any(patterns).test(text)) return text;
+  const code = (character: string): string => `\\u{${character.codePointAt(0)!.toString(16)}}`;
+  return `${NOTE}\n${text.replace(any([...patterns, LIKE_A_CODE]), code)}`;
+}
+
+/** A prompt for any terminal program. Its last line stays the last. */
+export function forTerminal(prompt: string): string {
+  return spellOut(prompt, [CONTROL]);
+}
+
+/** A prompt for Claude Code's input box. */
+export function forClaudeCode(prompt: string): string {
+  return escapeFileMentions(spellOut(prompt, [CONTROL, UNSEEN, IMAGE]));
+}
+
+/** The random mark of a prompt's headers, which no other turn has. */
+export function tokenOf(prompt: string): string {
+  const start = prompt.lastIndexOf("\n") + 1;
+  return prompt.slice(start, prompt.indexOf("]", start) + 1);
+}

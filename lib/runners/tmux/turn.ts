@@ -1,0 +1,116 @@
+// One turn in a pane: paste, verify, follow. Each step leaves enough behind for a next owner.
+import { causeOf } from "../../../schemas/error.ts";
+import { formatPrompt, preamble } from "../prompt.ts";
+import type { Outcome, Turn } from "../runner.ts";
+import type { Handover } from "./files.ts";
+import { A_MOMENT, Stopwatch, type Wait } from "./occupant.ts";
+import type { View } from "./pane.ts";
+import { excerpt } from "./screen.ts";
+import { copyMode, Session } from "./session.ts";
+import { tokenOf } from "./text.ts";
+
+const VERIFY_MS = 15_000;
+const CUT_SHORT: Outcome = { outcome: "interrupted", reason: "The turn was cut short." };
+
+/** Runs a turn, or goes on with one. When it returns, the pane does nothing more for that turn. */
+export async function runInPane(turn: Turn): Promise<Outcome> {
+  // What is left of a question to the adviser ends with the turn.
+  const over = new AbortController();
+  using stack = new DisposableStack();
+  stack.defer(() => over.abort());
+  const session = new Session({ ...turn, signal: AbortSignal.any([turn.signal, over.signal]) });
+  const { files } = session;
+
+  let handover = files.handover;
+  if (handover?.turn === turn.id) await session.pane.find();
+  else {
+    const view = await session.ready().catch(causeOf);
+    if (typeof view === "string") return { outcome: "blocked", reason: view };
+    if (!view) return CUT_SHORT;
+    handover = await load(turn, session, view);
+  }
+  if (handover.outcome) return handover.outcome;
+
+  const outcome = await carry(turn, session, handover).catch(async (error: unknown) => {
+    await session.close();
+    throw error;
+  });
+  files.remove("token");
+  if (outcome.outcome !== "ok") files.remove("introduced");
+  else {
+    outcome.memory = session.settledNotes;
+    if (outcome.result) turn.say(outcome.result);
+  }
+  files.note(handover, { outcome });
+  return outcome;
+}
+
+/** Puts the mail into the server's buffer, and only then writes down that it is there. */
+async function load(turn: Turn, session: Session, view: View): Promise<Handover> {
+  const { files, pane, occupant } = session;
+  const introduction = preamble(turn);
+  const known = files.read("introduced") === introduction;
+  const mail = formatPrompt(turn.messages, known ? undefined : introduction);
+  await pane.load(await occupant.compose(mail, view));
+  const prompt = files.handover?.prompt;
+  const handover = { turn: turn.id, token: tokenOf(mail), preamble: introduction, prompt };
+  files.remove("sentinel", "accepted", "refused");
+  files.write("handover", JSON.stringify(handover));
+  return handover;
+}
+
+/** Takes the turn to its end. Unless the program itself has ended it, the pane is closed. */
+async function carry(turn: Turn, session: Session, handover: Handover): Promise<Outcome> {
+  const { files, occupant } = session;
+  const unproven = new Stopwatch();
+  let pasted = handover.verified === true;
+  let seenAlive = !turn.adopted;
+
+  const step = async (view: View): Promise<Wait | Outcome> => {
+    if (handover.verified) return await occupant.follow(view, handover);
+    pasted = !view.loaded;
+    if (!pasted) {
+      const obstacle = session.obstacle(view);
+      if (obstacle) return obstacle;
+      files.remove("sentinel");
+      files.write("token", handover.token);
+      pasted = true;
+      await occupant.paste(view, handover);
+      return A_MOMENT;
+    }
+    const found = await occupant.submit(view, handover);
+    if (found === "verified") {
+      files.write("introduced", handover.preamble);
+      await session.keepConversation();
+      files.note(handover, { verified: true });
+      return await step(view);
+    }
+    if ("outcome" in found) return found;
+    const wait = copyMode(view) ?? found;
+    if (unproven.unchanged(wait.wait) < VERIFY_MS || wait.wait === "person") return wait;
+    // It might yet wake up and run the mail, which is about to be handed over again.
+    await session.close();
+    const reason = `The pane showed no sign of taking the mail in ${VERIFY_MS / 1000} s. `;
+    return { outcome: "failed", reason: reason + excerpt(view.rows.join("\n")) };
+  };
+
+  for await (const view of session.watch()) {
+    if (!view) {
+      const reason = session.obituary("before the turn was over.");
+      const sentinel = files.has("token") && files.sentinel({ final: true });
+      await session.close();
+      await session.keepConversation();
+      if (sentinel) return occupant.judge(sentinel);
+      // A pane that went along with its owner, as in a reboot, is no fault of the mail.
+      return { outcome: seenAlive && pasted ? "failed" : "interrupted", reason };
+    }
+    seenAlive = true;
+    const next = await step(view);
+    if ("outcome" in next) return next;
+    await session.report(next);
+  }
+  // An adopted turn may have ended well long before its timeout is noticed.
+  const sentinel = turn.adopted && files.has("token") && files.sentinel();
+  if (pasted || turn.adopted) await session.close();
+  return sentinel ? occupant.judge(sentinel) : CUT_SHORT;
+}

@@ -1,0 +1,241 @@
+// The real Claude Code in a real pane: what reaches the model, and what comes back.
+import {
+  assert,
+  assertEquals,
+  assertMatch,
+  assertNotEquals,
+  assertStringIncludes,
+} from "@std/assert";
+import { join } from "@std/path";
+import { ofType, until } from "../support/fleet.ts";
+import { ask, modelTest, spawnModel } from "../support/model_fleet.ts";
+import {
+  killOwners,
+  NEEDS_TMUX,
+  paneOf,
+  receipts,
+  runnerFile,
+  turnEnds,
+} from "../support/panes.ts";
+
+const paneTest = (name, body) => modelTest(`tmux: ${name}`, body, NEEDS_TMUX);
+const count = (text, part) => text.split(part).length - 1;
+
+/** Undoes what the notes in a prompt tell the model to undo. */
+const asSent = (prompt) =>
+  prompt.replaceAll("\\@", "@")
+    .replace(/\\u\{([\da-f]+)\}/g, (_, hex) => String.fromCodePoint(parseInt(hex, 16)));
+
+paneTest(
+  "100 messages in a row, from one line to 200 KB, each arrive exactly once",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux", ["--batch-size", "1"]);
+    const sizes = { 10: 900, 30: 5000, 50: 20_000, 97: 70_000, 99: 200_000 };
+    const texts = Array.from({ length: 100 }, (_, n) => {
+      const line = `a line of message ${n}\n`;
+      return `<${n}>${line.repeat(Math.ceil((sizes[n] ?? 0) / line.length))}</${n}>`;
+    });
+    const input = texts.map((text) => JSON.stringify({ to: "a", text })).join("\n");
+    await fleet.ok(["enqueue", "--batch", "-"], { input });
+    await fleet.ok(["wait", "a"]);
+
+    assertEquals(model.requests.length, 100);
+    const { transcript } = model.requests.at(-1);
+    for (const [n, text] of texts.entries()) {
+      assert(model.requests[n].latest.includes(text), `Request ${n} lacks its message`);
+      assertEquals(count(transcript, `<${n}>`), 1);
+    }
+    assertEquals(count(transcript, "You are the agent cli/a"), 1);
+    assertEquals(await receipts(fleet, "a"), Array(100).fill("done 1"));
+  },
+);
+
+paneTest("whatever looks like a key, a command or a file stays text", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux");
+  fleet.write("secret.txt", "the file's content");
+  const pixel =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  const image = fleet.write("dot.png", Uint8Array.fromBase64(pixel));
+  const texts = [
+    ...["Escape", "C-c", "Enter", "!touch ran", "/exit", "/clear", "# remember", "last;", "last\\"],
+    "#{pane_id} $(touch ran) `touch ran` 'a' \"b\"",
+    "\x1b[201~\r!touch ran\r\x03\x04\x1b\x7f\x00\x9b",
+    "all:\n\ttab\n  two spaces  \n\n\nend",
+    "see @secret.txt",
+    `${image}\nand ${image} /tmp`,
+    "zero\u200bwidth \u202e \ufeff 👩‍💻 ❤️ 日本語 é \u00a0 \\u{41} [Pasted text #1 +5 lines]",
+  ];
+  for (const text of texts) {
+    await ask(fleet, "a", text);
+    assertStringIncludes(
+      asSent(model.requests.at(-1).latest),
+      `first delivery\n${text}\n\n[rouse `,
+    );
+  }
+  assertEquals(model.requests.length, texts.length);
+  assertEquals(fleet.read("ran"), null);
+  const body = JSON.stringify(model.requests.at(-1).body);
+  assert(!body.includes("the file's content") && !body.includes("image/png"));
+});
+
+paneTest(
+  "the pane lives on between turns, and after a stop the conversation does",
+  async (fleet, model) => {
+    // Too long for a socket, and awkward in any shell.
+    fleet.home = fleet.env.ROUSE_HOME = join(
+      fleet.root,
+      `it's a "$HOME" \${x} #{a};`,
+      "x".repeat(110),
+    );
+    const hook = (name) => [{ hooks: [{ type: "command", command: `echo ${name} >> hooks` }] }];
+    Deno.mkdirSync(fleet.path(".claude"));
+    fleet.write(
+      ".claude/settings.json",
+      JSON.stringify({ hooks: { Stop: hook("stop"), SessionEnd: hook("end") } }),
+    );
+    fleet.write(
+      ".claude/settings.local.json",
+      JSON.stringify({
+        hooks: { SessionEnd: [{ hooks: [{ type: "command", command: "cat > end.json" }] }] },
+      }),
+    );
+    await spawnModel(fleet, "a", "tmux");
+    const answer = 'A "quoted" answer\nwith "prompt_id":"x" and 日本語';
+    model.script({ say: answer });
+    assertEquals(await ask(fleet, "a", "first"), answer);
+    const { continuation } = await fleet.agent("a");
+    const sentinel = JSON.parse(Deno.readTextFileSync(runnerFile(fleet, "sentinel")));
+    assertEquals([sentinel.completion_reason, sentinel.session_id], ["normal", continuation]);
+    assertMatch(sentinel.timestamp, /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/);
+
+    const pid = await paneOf(fleet).pid();
+    await ask(fleet, "a", "second");
+    assertEquals(await paneOf(fleet).pid(), pid);
+
+    await fleet.ok(["stop", "a"]);
+    await fleet.quiet();
+    assertEquals(fleet.read("hooks"), "stop\nstop\nend\n");
+    assertEquals(JSON.parse(fleet.read("end.json")).reason, "prompt_input_exit");
+    await fleet.ok(["resume", "a"]);
+    await ask(fleet, "a", "third");
+    assertMatch(model.requests.at(-1).transcript, /first[^]*second[^]*third/);
+    assertEquals((await fleet.agent("a")).continuation, continuation);
+
+    await fleet.ok(["update", "a", "--reset", "--model", "claude-opus-4-5"]);
+    await ask(fleet, "a", "fourth");
+    assert(!model.requests.at(-1).transcript.includes("third"));
+    assertStringIncludes(model.requests.at(-1).latest, "You are the agent cli/a");
+    assertNotEquals((await fleet.agent("a")).continuation, continuation);
+  },
+);
+
+paneTest(
+  "API failures fail, defer or block the turn, and the mail is kept",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux");
+    model.script({ status: 500 }, { status: 429 }, { status: 401 }, { say: "at last" });
+    await fleet.ok(["send", "a", "hello"]);
+    const ends = await turnEnds(fleet, "a", 3);
+    assertEquals(ends.map(({ outcome }) => outcome), ["failed", "deferred", "failed"]);
+    assertMatch(ends[0].reason, /500/);
+    const sentinel = JSON.parse(Deno.readTextFileSync(runnerFile(fleet, "sentinel")));
+    assertEquals(sentinel.completion_reason, "stop_failure");
+    assertEquals((await fleet.agent("a")).state, "blocked");
+    assertEquals(await receipts(fleet, "a"), ["pending 3"]);
+    await fleet.ok(["resume", "a"]);
+    assertEquals((await turnEnds(fleet, "a", 4))[3].result, "at last");
+  },
+);
+
+paneTest(
+  "a killed pane fails the turn, and a new one carries on the conversation",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux", ["--permissions", "full"]);
+    await ask(fleet, "a", "before");
+    model.script({ shell: "echo $$ > tool; exec sleep 600" }, { say: "again" });
+    const sending = ask(fleet, "a", "during");
+    const tool = Number(await until(() => fleet.read("tool")));
+    const claude = fleet.processes().find(({ name, ROUSE_TURN }) =>
+      ROUSE_TURN && /claude/.test(name)
+    );
+    Deno.kill(claude.pid, "SIGKILL");
+    assertEquals(await sending, "again");
+    assert(!fleet.processes().some(({ pid }) => pid === tool), "Its tool ran on");
+    const ends = await turnEnds(fleet, "a", 3);
+    assertEquals(ends.map(({ outcome }) => outcome), ["ok", "failed", "ok"]);
+    assertMatch(ends[1].reason, /exited with status 137 before the turn was over/);
+    assertMatch(model.requests.at(-1).transcript, /before[^]*redelivery \(attempt 2\)\nduring/);
+  },
+);
+
+paneTest("the next owner adopts a killed one's turn, and pastes nothing", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux");
+  const answer = Promise.withResolvers();
+  model.script(() => answer.promise, { say: "said to the person" });
+  const [{ id }] = await fleet.ok(["send", "a", "only once"]);
+  await until(() => model.requests.length === 1);
+  await killOwners(fleet);
+  assertEquals((await fleet.agent("a")).state, "stalled");
+
+  // With no owner, the turn ends, and so does a prompt of the person's.
+  const pane = paneOf(fleet);
+  answer.resolve({ say: "the mail's answer" });
+  await pane.shows("the mail's answer");
+  await pane.type("by hand");
+  await pane.enter();
+  await pane.shows("said to the person");
+
+  await fleet.ok(["wait", "a"]);
+  const [message] = await fleet.ok(["queue", "open", id]);
+  assertEquals([message.state, message.attempt, message.answer], ["done", 1, "the mail's answer"]);
+  assertEquals(count(model.requests.at(-1).transcript, "only once"), 1);
+  assertEquals(model.requests.length, 2);
+});
+
+paneTest("a turn that times out does not go on in the pane", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux", [
+    "--permissions=full",
+    "--turn-timeout=4s",
+    "--max-attempts=1",
+  ]);
+  model.script({ shell: "touch began; sleep 600" });
+  await fleet.ok(["send", "a", "slow"]);
+  assertEquals((await turnEnds(fleet, "a", 1))[0].outcome, "timed_out");
+  await fleet.quiet();
+});
+
+paneTest("the user's own hooks may prolong a turn or refuse its prompt", async (fleet, model) => {
+  const hook = (command) => [{ hooks: [{ type: "command", command }] }];
+  Deno.mkdirSync(fleet.path(".claude"));
+  const hooks = {
+    Stop: hook("[ -e once ] || { touch once; sleep 0.5; echo go on >&2; exit 2; }"),
+    UserPromptSubmit: hook("! grep -q forbidden || { echo not here >&2; exit 2; }"),
+  };
+  fleet.write(".claude/settings.json", JSON.stringify({ hooks }));
+  await spawnModel(fleet, "a", "tmux", ["--max-attempts=1"]);
+  model.script({ say: "too early" }, { say: "finished" });
+  assertEquals(await ask(fleet, "a", "work"), "finished");
+
+  await fleet.ok(["send", "a", "forbidden"]);
+  const [, { outcome, reason }] = await turnEnds(fleet, "a", 2);
+  assertEquals(outcome, "failed");
+  assertStringIncludes(reason, "not here");
+  assertEquals(await ask(fleet, "a", "allowed"), "ok");
+});
+
+paneTest(
+  "a conversation that is gone blocks the agent, with Claude Code's words",
+  async (fleet) => {
+    await spawnModel(fleet, "a", "tmux", [
+      "--continuation",
+      "11111111-1111-4111-8111-111111111111",
+    ]);
+    await fleet.ok(["send", "a", "hello"]);
+    await fleet.quiet();
+    const { state, reason } = await fleet.agent("a");
+    assertEquals(state, "blocked");
+    assertMatch(reason, /--reset[^]*No conversation found/);
+    assertEquals(await receipts(fleet, "a"), ["pending 0"]);
+    assertEquals(ofType(await fleet.ok(["logs", "a"]), "TurnStarted"), []);
+  },
+);
