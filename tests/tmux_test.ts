@@ -31,7 +31,7 @@ paneTest("a program gets its mail as text, in one pane, and stop leaves nothing"
   const text = "C-c\nEscape #{pane_id} 日本語;\n\tlast\\";
   assertEquals(await ask(fleet, "a", text), "handled");
   assertStringIncludes(fleet.read("got"), `\n${text}\n`);
-  assertEquals(await ask(fleet, "a", "\x03\x04\x15\x1a\r"), "handled");
+  assertEquals(await ask(fleet, "a", "\x03\x04\x15\x1a"), "handled");
   assertStringIncludes(fleet.read("got"), "\n\\u{3}\\u{4}\\u{15}\\u{1a}");
   assertMatch(fleet.read("starts"), /^\d+\n$/);
   await fleet.ok(["stop", "a"]);

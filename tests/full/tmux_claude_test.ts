@@ -47,6 +47,12 @@ paneTest(
     }
     assertEquals(count(transcript, "You are the agent cli/a"), 1);
     assertEquals(await receipts(fleet, "a"), Array(100).fill("done 1"));
+    const { input: whole, cached, output } = model.charged;
+    assertEquals((await fleet.agent("a")).usage, {
+      input_tokens: whole,
+      cached_input_tokens: cached,
+      output_tokens: output,
+    });
   },
 );
 
@@ -59,7 +65,7 @@ paneTest("whatever looks like a key, a command or a file stays text", async (fle
   const texts = [
     ...["Escape", "C-c", "Enter", "!touch ran", "/exit", "/clear", "# remember", "last;", "last\\"],
     "#{pane_id} $(touch ran) `touch ran` 'a' \"b\"",
-    "\x1b[201~\r!touch ran\r\x03\x04\x1b\x7f\x00\x9b",
+    "\x1b[201~\r!touch ran\r\x03\x04\x1b\x7f\x00\x9b\nend",
     "all:\n\ttab\n  two spaces  \n\n\nend",
     "see @secret.txt",
     `${image}\nand ${image} /tmp`,
@@ -109,7 +115,9 @@ paneTest(
     assertMatch(sentinel.timestamp, /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/);
 
     const pid = await paneOf(fleet).pid();
+    model.script({ shell: "true" });
     await ask(fleet, "a", "second");
+    assertEquals((await fleet.agent("a")).usage.output_tokens, model.charged.output);
     assertEquals(await paneOf(fleet).pid(), pid);
 
     await fleet.ok(["stop", "a"]);
@@ -117,13 +125,13 @@ paneTest(
     assertEquals(fleet.read("hooks"), "stop\nstop\nend\n");
     assertEquals(JSON.parse(fleet.read("end.json")).reason, "prompt_input_exit");
     await fleet.ok(["resume", "a"]);
-    await ask(fleet, "a", "third");
-    assertMatch(model.requests.at(-1).transcript, /first[^]*second[^]*third/);
+    await ask(fleet, "a", "3rd mail");
+    assertMatch(model.requests.at(-1).transcript, /first[^]*second[^]*3rd mail/);
     assertEquals((await fleet.agent("a")).continuation, continuation);
 
     await fleet.ok(["update", "a", "--reset", "--model", "claude-opus-4-5"]);
     await ask(fleet, "a", "fourth");
-    assert(!model.requests.at(-1).transcript.includes("third"));
+    assert(!model.requests.at(-1).transcript.includes("3rd mail"));
     assertStringIncludes(model.requests.at(-1).latest, "You are the agent cli/a");
     assertNotEquals((await fleet.agent("a")).continuation, continuation);
   },
@@ -132,7 +140,8 @@ paneTest(
 paneTest(
   "API failures fail, defer or block the turn, and the mail is kept",
   async (fleet, model) => {
-    await spawnModel(fleet, "a", "tmux");
+    // After a failure the box shows a hint, which must not pass for a draft even without colours.
+    await spawnModel(fleet, "a", "tmux", ["--env=NO_COLOR=1", "--env=FORCE_COLOR=0"]);
     model.script({ status: 500 }, { status: 429 }, { status: 401 }, { say: "at last" });
     await fleet.ok(["send", "a", "hello"]);
     const ends = await turnEnds(fleet, "a", 3);

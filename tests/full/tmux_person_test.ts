@@ -52,8 +52,7 @@ paneTest(
 paneTest(
   "mail waits behind a draft, shell mode, copy mode and a running prompt",
   async (fleet, model) => {
-    // Without colours, a hint in the box would look like a draft.
-    await spawnModel(fleet, "a", "tmux", ["--env", "NO_COLOR=1"]);
+    await spawnModel(fleet, "a", "tmux");
     await ask(fleet, "a", "opening");
     const pane = paneOf(fleet);
     const behind = async (why, clear) => {

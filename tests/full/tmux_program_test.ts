@@ -167,8 +167,8 @@ paneTest("a changed option or env file gives a new pane at the next turn", async
 paneTest("the server holds no descriptor of the command that started it", async (fleet) => {
   await spawnProgram(fleet, "a");
   await fleet.ok(["enqueue", "a", "hello"]);
-  const shell = { program: ["sh"], parse: false };
-  await fleet.ok(["-c", 'flock held "$0" deliver --stream', ROUSE], shell);
+  const shell = { program: ["bash"], parse: false };
+  await fleet.ok(["-c", 'flock held "$0" deliver --stream 200>&1', ROUSE], shell);
   await fleet.ok(["-c", "flock -n held true"], shell);
 });
 

@@ -1,4 +1,5 @@
 // Interactive Claude Code. Its hooks say what happened, and its screen what a key would do.
+import type { Usage } from "../../../schemas/parts.ts";
 import type { Env } from "../../process/environment.ts";
 import { sleep } from "../../process/time.ts";
 import { claudeOptions } from "../claude_options.ts";
@@ -11,6 +12,7 @@ import { A_MOMENT, type Occupant, person, Stopwatch, type Wait } from "./occupan
 import type { Pane, View } from "./pane.ts";
 import { excerpt, readScreen, type Screen, squeeze } from "./screen.ts";
 import { forClaudeCode } from "./text.ts";
+import { endOfTranscript, usageOf } from "./transcript.ts";
 
 const HOOKS_DUE_MS = 30_000;
 const ENTER = { tries: 3, apartMs: 1500 };
@@ -115,8 +117,10 @@ export class ClaudeCode implements Occupant {
     return forClaudeCode(prompt);
   }
 
-  paste(_view: View, { token }: Handover): Promise<void> {
-    return this.#pane.paste(tailOf(token));
+  paste(_view: View, handover: Handover): Promise<void> {
+    const transcript = endOfTranscript(this.#files.field("started", "transcript_path"));
+    this.#files.note(handover, { transcript });
+    return this.#pane.paste(tailOf(handover.token));
   }
 
   async submit(view: View, { token }: Handover): Promise<"verified" | Wait | Outcome> {
@@ -170,22 +174,23 @@ export class ClaudeCode implements Occupant {
     return await this.#endedWithoutStop(view, screen, token);
   }
 
-  /** Esc fires no hook. It leaves a note, or puts the prompt back into the box. */
+  /**
+   * Esc fires no hook: it leaves a note, or moves the prompt back into the box. A prompt that a
+   * hook of the user's refuses is put back too, but stays above it, and would be refused again.
+   */
   async #endedWithoutStop(view: View, screen: Screen, token: string): Promise<Outcome> {
     if (holdsOnly(token, screen)) {
       await this.#pane.erase(tailOf(token).length + 1);
       await this.#untilBoxHolds("");
+    }
+    const [mark, above] = [squeeze(token), squeeze(screen.above)];
+    const movedBack = screen.draft?.includes(mark) && !above.includes(mark) &&
+      !screen.above.includes("blocked by hook");
+    if (movedBack || above.split(mark).at(-1)!.includes("⎿Interrupted")) {
       return interrupted(BY_A_PERSON);
     }
-    const mark = squeeze(token);
-    const since = squeeze(screen.above).split(mark).at(-1)!;
-    if (screen.draft?.includes(mark) || since.includes("⎿Interrupted") || view.keyPressedAt > 0) {
-      return interrupted(BY_A_PERSON);
-    }
-    const reason = `Claude Code went idle without ending the turn. ${
-      excerpt(view.rows.join("\n"))
-    }`;
-    return { outcome: "failed", reason };
+    const shown = excerpt(view.rows.join("\n"));
+    return { outcome: "failed", reason: `Claude Code went idle without ending the turn. ${shown}` };
   }
 
   judge({ failed, result, error }: Sentinel): Outcome {
@@ -194,6 +199,12 @@ export class ClaudeCode implements Occupant {
     if (error === "rate_limit") return { outcome: "rate_limited", reason };
     const account = error === "authentication_failed" || error === "billing_error";
     return account ? loginFailed(this.#seat, reason) as Outcome : { outcome: "failed", reason };
+  }
+
+  async usage({ transcript = 0 }: Handover): Promise<Usage | undefined> {
+    const path = this.#files.field("accepted", "transcript_path");
+    const prompt = this.#files.field("accepted", "prompt_id");
+    if (path && prompt) return await usageOf(path, transcript, prompt).catch(() => undefined);
   }
 
   async askToLeave(view: View): Promise<boolean> {

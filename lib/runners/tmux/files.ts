@@ -34,6 +34,8 @@ export interface Handover {
   preamble: string;
   /** What stood before the cursor when the mail was pasted. */
   prompt?: string;
+  /** How long its transcript was then. */
+  transcript?: number;
   /** True once there was proof that the program has the mail. */
   verified?: boolean;
   /** Set once the pane does nothing more for this turn. */

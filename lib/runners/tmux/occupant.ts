@@ -1,4 +1,5 @@
 // What differs between Claude Code and any other program in a pane.
+import type { Usage } from "../../../schemas/parts.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Outcome } from "../runner.ts";
 import type { Handover, Sentinel } from "./files.ts";
@@ -33,6 +34,8 @@ export interface Occupant {
   follow(view: View, handover: Handover): Promise<Wait | Outcome>;
   /** What a sentinel means. */
   judge(sentinel: Sentinel): Outcome;
+  /** What the turn has cost, if it tells. */
+  usage?(handover: Handover): Promise<Usage | undefined>;
   /** Asks the program to exit, if there is a safe way. Returns whether it has asked. */
   askToLeave(view: View): Promise<boolean>;
 }

@@ -109,8 +109,7 @@ export class Pane {
     removeTree(this.#remains);
     // A server whose last pane has just gone may take a client down with it.
     for (let tries = 0; tries < 20; tries++) {
-      const id = await this.#server.run([
-        ["start-server"],
+      const id = await this.#server.start([
         ...OPTIONS,
         ["load-buffer", "-b", buffer, "-"],
         ["new-session", "-d", "-P", "-F", "#{pane_id}", ...session, ...keeper],

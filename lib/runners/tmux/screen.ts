@@ -5,7 +5,7 @@ import type { View } from "./pane.ts";
 const ESCAPE = /(\x1b\[[\d;:]*m|\x1b\].*?\x1b\\|[\x0e\x0f])/;
 const RULE = /^─.*─$/;
 const SPINNER = /^[·✢✳✶✻✽*] [^…]*…/;
-const EXCERPT = { lines: 20, characters: 2000 };
+const EXCERPT = { lines: 50, characters: 3000 };
 
 /** What a screen of Claude Code says. */
 export interface Screen {

@@ -7,6 +7,7 @@ import { after } from "../../process/time.ts";
 
 /** Relative to the state directory, where every client starts: a socket's path may be too long. */
 const SOCKET = "tmux.sock";
+const PATH = "/usr/bin:/bin";
 const PATIENCE_MS = 30_000;
 const HOW_TO_GET =
   'Install tmux 3.0 or later ("apt install tmux", "dnf install tmux" or "brew install tmux"), ' +
@@ -15,6 +16,13 @@ const HOW_TO_GET =
 // Anything else that goes wrong, such as a lack of descriptors, says nothing about a pane.
 const ABSENT =
   /can't find|no such|no server running|no current|server exited|lost server|no buffer|unknown buffer/i;
+
+// The server would keep what its first client inherited, such as the lock of `flock FILE rouse …`.
+// Only some shells can name a descriptor above 9.
+const WITHOUT_DESCRIPTORS = `for fd in $(ls /dev/fd); do
+  [ $fd -gt 2 ] && (eval "exec $fd>&-") 2>/dev/null && eval "exec $fd>&-"
+done
+exec "$@"`;
 
 function findTmux({ path, cwd }: Definition): string {
   const program = findProgram("tmux", path, cwd);
@@ -43,14 +51,25 @@ export class Server {
   }
 
   /** Runs commands in one go. Returns their output, or null if what they name does not exist. */
-  async run(commands: string[][], input?: string): Promise<string | null> {
-    const [program, ...options] = this.command;
+  run(commands: string[][], input?: string): Promise<string | null> {
+    return this.#ask(this.command, commands, input);
+  }
+
+  /** As `run`, but starts the server if there is none. */
+  start(commands: string[][], input: string): Promise<string | null> {
+    const shell = findProgram("bash", PATH, "/") ?? "/bin/sh";
+    const client = [shell, "-c", WITHOUT_DESCRIPTORS, "rouse", ...this.command];
+    return this.#ask(client, [["start-server"], ...commands], input);
+  }
+
+  async #ask(client: string[], commands: string[][], input?: string): Promise<string | null> {
+    const [program, ...options] = client;
     const child = new Deno.Command(program!, {
       args: [...options, ...commands.flatMap((words) => [";", ...words]).slice(1)],
       cwd: this.#home,
       // The server keeps its first client's environment, so that holds nothing of any agent's.
       clearEnv: true,
-      env: { ROUSE_HOME: this.#home, ROUSE_DETACHED: "1", PATH: "/usr/bin:/bin" },
+      env: { ROUSE_HOME: this.#home, ROUSE_DETACHED: "1", PATH },
       stdin: input === undefined ? "null" : "piped",
       stdout: "piped",
       stderr: "piped",

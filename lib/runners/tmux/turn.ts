@@ -31,11 +31,12 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
   }
   if (handover.outcome) return handover.outcome;
 
-  const outcome = await carry(turn, session, handover).catch(async (error: unknown) => {
+  const ended = await carry(turn, session, handover).catch(async (error: unknown) => {
     await session.close();
     throw error;
   });
   files.remove("token");
+  const outcome: Outcome = { ...ended, usage: await session.occupant.usage?.(handover) };
   if (outcome.outcome !== "ok") files.remove("introduced");
   else {
     outcome.memory = session.settledNotes;
