@@ -81,7 +81,8 @@ paneTest("whatever looks like a key, a command or a file stays text", async (fle
   assertEquals(model.requests.length, texts.length);
   assertEquals(fleet.read("ran"), null);
   const body = JSON.stringify(model.requests.at(-1).body);
-  assert(!body.includes("the file's content") && !body.includes("image/png"));
+  assert(!body.includes("the file's content"), "The file was read");
+  assert(!body.includes('"type":"image"'), "The image was attached");
 });
 
 paneTest(

@@ -1,5 +1,6 @@
 // Any program in a real pane, when things go wrong.
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { DatabaseSync } from "node:sqlite";
 import { attempt } from "../../lib/process/files.ts";
 import { awaitFile, fleetTest, ROUSE, until } from "../support/fleet.ts";
 import { ask } from "../support/model_fleet.ts";
@@ -133,20 +134,23 @@ paneTest("a pane that went with its owner costs the mail nothing", async (fleet)
 });
 
 paneTest(
-  "an idle pane is no orphan, and one whose turn doctor has closed is ended first",
+  "a pane is no orphan, and one whose turn somebody else has closed is ended",
   async (fleet) => {
     await spawnProgram(fleet, "a");
     await ask(fleet, "a", "first");
-    await fleet.ok(["doctor", "--fix"]);
+    assertEquals(await fleet.ok(["doctor", "--orphans", "--kill"]), []);
     assert(isAlive(fleet, starts(fleet)[0]));
 
     fleet.write("act", `rm act; touch began; ${awaitFile("never")}`);
     await fleet.ok(["send", "a", "second"]);
     await until(() => fleet.read("began") !== null);
     await killOwners(fleet);
-    await fleet.run(["doctor", "--fix"]);
-    await fleet.ok(["wait", "a"]);
-    assertEquals([starts(fleet).length, isAlive(fleet, starts(fleet)[0])], [2, false]);
+    // As a `stop` leaves it that is itself killed, and is followed by a `resume`.
+    const store = new DatabaseSync(`${fleet.home}/rouse.db`);
+    store.exec("UPDATE agents SET interrupt = 1 WHERE turn_id IS NOT NULL");
+    store.close();
+    await fleet.ok(["wait", "a", "--timeout=60s"]);
+    assertEquals(starts(fleet).map((pid) => isAlive(fleet, pid)), [false, true]);
     assertEquals(await receipts(fleet, "a"), ["done 1", "done 2"]);
   },
 );

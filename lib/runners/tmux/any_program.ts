@@ -29,7 +29,8 @@ export class AnyProgram implements Occupant {
   }
 
   launch(): { command: string[]; env: Env } {
-    return { command: [this.#seat.definition.program, ...this.#seat.definition.args], env: {} };
+    const { definition: { program, args }, env } = this.#seat;
+    return { command: [program, ...args], env };
   }
 
   conversation(): undefined {}

@@ -58,10 +58,10 @@ export class ClaudeCode implements Occupant {
     const { definition, directory, agent } = this.#seat;
     const own = [installHooks(directory), `--name=${agent}`];
     if (conversation) own.push(`--resume=${conversation}`);
-    const env = {
-      // That view has an input box too, in which a prompt would start another session.
-      CLAUDE_CODE_DISABLE_AGENT_VIEW: "1",
-    };
+    // Without colours, a hint in the input box would look like a draft.
+    const { NO_COLOR: _no, FORCE_COLOR: _force, ...env } = this.#seat.env;
+    // That view has an input box too, in which a prompt would start another session.
+    env.CLAUDE_CODE_DISABLE_AGENT_VIEW = "1";
     return { command: [definition.program, ...own, ...claudeOptions(this.#seat)], env };
   }
 

@@ -86,7 +86,8 @@ export class Pane {
   async start(command: string[], env: Env): Promise<void> {
     const { agent, definition } = this.#seat;
     const variables = Object.entries(env)
-      .filter(([name]) => /^[A-Za-z_]\w*$/.test(name) && !OF_A_TERMINAL.test(name));
+      .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
+      .filter(([name]) => name in definition.env || !OF_A_TERMINAL.test(name));
     // In braces, so that a script that was cut short does not run at all.
     const script = [
       `{ cd ${shellQuote(definition.cwd)} || exit`,

@@ -131,7 +131,7 @@ export class Session {
     this.files.remove("started", "prompted", "stopped", "introduced");
     const { command, env } = this.occupant.launch(this.#continuation);
     const own = { ROUSE_TURN: seat.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
-    await this.pane.start(command, { ...seat.env, ...env, ...own });
+    await this.pane.start(command, { ...env, ...own });
     return true;
   }
 

@@ -5,7 +5,7 @@ import { escapeFileMentions } from "../prompt.ts";
 const CONTROL = /(?![\n\t])\p{Cc}/u;
 // Claude Code turns a tab into spaces, and will not send what cannot be seen, outside an emoji.
 const UNSEEN =
-  /\t|(?!(?<=\p{So})\ufe0f|(?<=[\p{So}\p{EMod}]\ufe0f?)\u200d(?=\p{So}))[\p{Cf}\p{DI}\p{Zl}\p{Zp}]/u;
+  /\t|(?!(?<=\p{So})\ufe0f|(?<=[\p{So}\p{Sk}]\ufe0f?)\u200d(?=\p{So}))[\p{Cf}\p{DI}\p{Zl}\p{Zp}]/u;
 // It also takes the path of an image out of the text, and attaches the file.
 const IMAGE = /\.(?=(?:png|jpe?g|gif|webp)["']?(?:\s*$| +(?:\/|[a-z]:\\)))/u;
 const LIKE_A_CODE = /\\(?=u\{)/u;
