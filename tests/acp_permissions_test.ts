@@ -69,3 +69,11 @@ Deno.test("edit allows no write outside the agent's directory, by any path", () 
     Deno.removeSync(top, { recursive: true });
   }
 });
+
+Deno.test("rouse's own tools are allowed at every level, and no look-alike is", () => {
+  const from = (server_name: string) => ({ "gemini-cli": { mcp: { server_name } } });
+  assertEquals(choices("/", { _meta: from("rouse") }), ALWAYS);
+  assertEquals(choices("/", { title: "mcp__rouse__message" }), ALWAYS);
+  assertEquals(choices("/", { title: "mcp__rouse__message", kind: "execute" }), ONLY_FULL);
+  assertEquals(choices("/", { title: "mcp__rouse__message", _meta: from("other") }), ONLY_FULL);
+});

@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { offerEnvironment } from "../lib/process/env_socket.ts";
 import { awaitFile, fleetTest, ofType, PATH, types, until } from "./support/fleet.ts";
 import { repository } from "./support/git.ts";
 import { McpHost } from "./support/mcp.ts";
@@ -115,6 +116,19 @@ fleetTest("over MCP an agent spawns nothing wider than itself", async (fleet) =>
   });
   const { message } = await planted.fails("not_permitted", "spawn", spawn);
   assertStringIncludes(message, "among the files that you edit");
+});
+
+fleetTest("a server fetches its environment, however long the state's path", async (fleet) => {
+  await fleet.spawn("echo", 'echo "$SECRET ${UNSET-unset}"');
+  const offer = offerEnvironment(`${fleet.root}/${"long".repeat(30)}`, { SECRET: "fetched" });
+  const args = [`--env-socket=${offer.path}`];
+  {
+    using _offer = offer;
+    await using host = await McpHost.connect(fleet, { args, env: { GEMINI_CLI: "1", UNSET: "" } });
+    const items = await host.ok("message", { to: "cli/echo", text: "x", wait: true });
+    assertEquals(items.at(-1).text, "fetched unset");
+  }
+  await fleet.fails(["mcp", ...args], 1, "not_in_turn");
 });
 
 fleetTest("a session started by hand gives at most what its server was told", async (fleet) => {

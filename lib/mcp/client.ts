@@ -40,10 +40,12 @@ export async function meetClient(
   { mailbox, permissions, env_socket, as }: Parsed<typeof SERVER> & { as?: string | null },
 ): Promise<(request: { _meta?: Record<string, unknown>; signal: AbortSignal }) => Client> {
   // Gemini CLI passes a variable that its settings name, but that is not set, as an empty one.
-  const isUnset = (value: string): boolean => value === "" && !own.ROUSE_TURN;
-  const env = env_socket
-    ? { ...own, ...await fetchEnvironment(env_socket) }
-    : Object.fromEntries(Object.entries(own).filter(([, value]) => !isUnset(value)));
+  const isSet = ([name, value]: [string, string]): boolean =>
+    value !== "" || !own.GEMINI_CLI || name.startsWith("ROUSE_WAS_");
+  const env = {
+    ...Object.fromEntries(Object.entries(own).filter(isSet)),
+    ...env_socket && await fetchEnvironment(env_socket),
+  };
   await resolveCaller(hostedEnvironment(env, mailbox));
   return ({ _meta, signal }) => {
     const { session_id: id, sandbox_mode }: CodexTurn = Object(_meta?.["x-codex-turn-metadata"]);

@@ -1,32 +1,40 @@
 // An environment for a process that somebody else starts, by way of no file and no argument.
-import { dirname } from "@std/path";
+import { join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
+import { byteLength } from "../../schemas/sizes.ts";
 import type { Env } from "./environment.ts";
-import { attempt } from "./files.ts";
+import { attempt, removeTree } from "./files.ts";
+
+// The system's limit on a socket's path is 104 or 108 bytes.
+const LONGEST_PATH = 100;
 
 /**
- * Gives `env` to whoever connects, until disposed. Only this user can, as the socket's directory is
- * private. Undefined if there can be no socket at this path, as when it is too long.
+ * Gives `env` to whoever connects to `path`, until disposed. Only this user can, as the socket's
+ * directory is private. Undefined if there can be no socket, as on some network file systems.
  */
-export function offerEnvironment(path: string, env: Env): Disposable | undefined {
-  const remove = (): void => attempt(() => Deno.removeSync(path));
-  const listener = attempt(() => {
-    Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    remove();
-    return Deno.listen({ transport: "unix", path });
+export function offerEnvironment(
+  directory: string,
+  env: Env,
+): { path: string } & Disposable | undefined {
+  using held = new DisposableStack();
+  const remove = (path: string): void => attempt(() => removeTree(path));
+  return attempt(() => {
+    const home = byteLength(join(directory, "env")) <= LONGEST_PATH
+      ? directory
+      : held.adopt(Deno.makeTempDirSync({ prefix: "rouse-" }), remove);
+    const path = held.adopt(join(home, "env"), remove);
+    Deno.mkdirSync(home, { recursive: true, mode: 0o700 });
+    // A killed owner leaves one behind.
+    remove(path);
+    serve(held.use(Deno.listen({ transport: "unix", path })), env).catch(() => {});
+    return Object.assign(held.move(), { path });
   });
-  if (!listener) return undefined;
-  (async () => {
-    for await (const { writable } of listener) {
-      new Blob([JSON.stringify(env)]).stream().pipeTo(writable).catch(() => {});
-    }
-  })().catch(() => {});
-  return {
-    [Symbol.dispose](): void {
-      listener.close();
-      remove();
-    },
-  };
+}
+
+async function serve(listener: Deno.UnixListener, env: Env): Promise<void> {
+  for await (const { writable } of listener) {
+    new Blob([JSON.stringify(env)]).stream().pipeTo(writable).catch(() => {});
+  }
 }
 
 /** The environment that is on offer at this path. */

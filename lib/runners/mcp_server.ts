@@ -1,5 +1,4 @@
 // What every host is told about `rouse mcp` and `rouse hook`, by a runner or by `rouse install`.
-import { join } from "@std/path";
 import { offerEnvironment } from "../process/env_socket.ts";
 import { type Env, shellQuote } from "../process/environment.ts";
 import type { Seat } from "./runner.ts";
@@ -33,10 +32,9 @@ export function byReference(names: string[]): Env {
  * environment from this process, until disposed.
  */
 export function serverOfTurn({ directory, env }: Seat): { args: string[] } & Disposable {
-  const socket = join(directory, "env");
-  const offer = offerEnvironment(socket, env);
+  const offer = offerEnvironment(directory, env);
   return {
-    args: offer ? ["mcp", `--env-socket=${socket}`] : ["mcp"],
+    args: offer ? ["mcp", `--env-socket=${offer.path}`] : ["mcp"],
     [Symbol.dispose]: () => offer?.[Symbol.dispose](),
   };
 }

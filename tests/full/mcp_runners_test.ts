@@ -138,3 +138,35 @@ modelTest(
     assert(!model.requests[1].tools.some((name) => name.includes("rouse")));
   },
 );
+
+modelTest("over MCP a wait gives up its slot, and a cycle is refused", async (fleet, model) => {
+  await fleet.ok(["limits", "set", "running=1"]);
+  await spawnModel(fleet, "lead", "codex");
+  const helper = { name: "helper", runner: "claude", text: "Help", wait: true };
+  model.script(
+    { tool: "rouse/spawn", input: helper },
+    { tool: "rouse/message", input: { to: "..", text: "With what?", wait: true } },
+    { say: "Helped." },
+  );
+  await ask(fleet, "lead", "Go");
+  assertStringIncludes(model.requests[2].toolResult, "would_deadlock");
+  assertStringIncludes(model.requests[3].toolResult, '"text":"Helped."');
+});
+
+modelTest("agents that thank and spawn without end over MCP come to rest", async (fleet, model) => {
+  await fleet.ok(["limits", "set", "hops=3", "depth=1"]);
+  for (const name of ["a", "b", "c"]) await spawnModel(fleet, name, "codex");
+  model.respond = ({ transcript, toolResult, latest }) => {
+    const name = transcript.match(/You are the agent cli\/(\w)/)[1];
+    if (toolResult || latest.includes("notice about")) return { say: toolResult ?? "Noted." };
+    if (name === "c") {
+      return { tool: "rouse/spawn", input: { name: "more", runner: "codex", text: "Spawn" } };
+    }
+    return { tool: "rouse/message", input: { to: name === "a" ? "../b" : "../a", text: "Thanks" } };
+  };
+  for (const name of ["a", "c"]) await fleet.ok(["send", name, "Go"]);
+  await fleet.quiet();
+  assertEquals((await fleet.ok(["ls", "c"])).length, 2);
+  assertMatch((await fleet.mail("c")).find(({ about }) => about).text, /depth/);
+  assertMatch((await fleet.run(["top", "--once"], { parse: false })).stdout, /Needs you.*hops/s);
+});
