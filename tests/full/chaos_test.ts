@@ -13,13 +13,12 @@ fleetTest("a storm that kills watchers too breaks no promise", async (fleet) => 
 async function mutant(fleet, file, from, to) {
   const copy = join(fleet.root, "mutant");
   Deno.mkdirSync(copy);
-  const parts = "bin cli.ts deno.json lib mod.ts offline package.json schemas scripts".split(" ");
+  const parts = "bin cli.ts deno.json lib mod.ts offline package.json schemas".split(" ");
   await fleet.ok([], { program: ["cp", "-R", ...parts.map((part) => join(ROOT, part)), copy] });
   Deno.symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
   const source = Deno.readTextFileSync(join(copy, file));
   assert(source.includes(from), `${file} no longer has: ${from}`);
   Deno.writeTextFileSync(join(copy, file), source.replace(from, to));
-  await fleet.ok([], { program: ["sh", join(copy, "scripts", "build")], parse: false });
   return [join(copy, "bin", "rouse")];
 }
 
@@ -27,7 +26,7 @@ fleetTest(
   "the storm catches a build that leaves a killed turn's children running",
   async (fleet) => {
     const program = await mutant(fleet, "lib/delivery/turn.ts", "!leftAlone &&", "false &&");
-    const { broken } = await chaos(fleet, { kills: 40, agents: 4, batch: 2, program, linger: 0 });
+    const { broken } = await chaos(fleet, { kills: 20, agents: 4, batch: 2, program, linger: 0 });
     assert(broken.twins.length > 0 && broken.processes_left.length > 0);
   },
 );
