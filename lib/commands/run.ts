@@ -49,6 +49,8 @@ export async function* runRequest(
       else yield output;
     }
   } catch (error) {
+    // A wait for a busy store that was cut short ends as what cut it short.
+    if ((error as { code?: string } | null)?.code === "store_busy") context.ending.throwIfAborted();
     throw (await import("../process/sandbox.ts")).blameSandbox(error, context.env);
   }
 }
