@@ -18,13 +18,14 @@
  * @module
  */
 import type * as z from "zod/mini";
-import { type Fields, requestSchema } from "./lib/commands/command.ts";
+import { requestFields } from "./lib/commands/command.ts";
 import { itemsOf, runRequest } from "./lib/commands/run.ts";
 import { ownSurroundings } from "./lib/commands/surroundings.ts";
 import { type COMMANDS, loadCommands } from "./lib/commands/table.ts";
 import { errorItem } from "./schemas/error.ts";
-import type { COMMON } from "./schemas/fields.ts";
+import type { COMMON, Parsed } from "./schemas/fields.ts";
 import { Item as anyItem, ITEMS, type ItemTypes, responseSchema } from "./schemas/items.ts";
+import { schemaOf } from "./schemas/requests.ts";
 
 export { type Caller, resolveCaller } from "./lib/identity/caller.ts";
 export { identify } from "./lib/identity/identity.ts";
@@ -39,11 +40,9 @@ type Declared = {
 };
 
 /** @internal */
-type Requests = { [P in Path]: { path_type: P } & Input<Declared[P]["fields"]> };
-
-type Input<F> = F extends Fields
-  ? z.input<z.ZodMiniObject<F & Omit<typeof COMMON, "jq">, z.core.$strict>>
-  : never;
+type Requests = {
+  [P in Path]: { path_type: P } & Parsed<Declared[P]["fields"] & Omit<typeof COMMON, "jq">>;
+};
 
 /** @internal */
 type Items = ItemTypes;
@@ -179,7 +178,7 @@ export const schemas: {
 } = Object.fromEntries(
   (await loadCommands()).map(([path, command]) => [
     path,
-    { request: requestSchema(path, command), response: responseSchema(command.items) },
+    { request: schemaOf(requestFields(path, command)), response: responseSchema(command.items) },
   ]),
 ) as unknown as typeof schemas;
 

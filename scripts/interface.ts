@@ -1,9 +1,10 @@
 // The public interface as data. Run as a script, it rewrites the snapshot that guards it.
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
-import { requestSchema } from "../lib/commands/command.ts";
+import { requestFields } from "../lib/commands/command.ts";
 import { loadCommands, SHORT_NAMES } from "../lib/commands/table.ts";
 import * as library from "../mod.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";
+import { schemaOf } from "../schemas/requests.ts";
 
 /** Where the snapshot is kept. */
 export const SNAPSHOT: URL = new URL("../tests/fixtures/interface.json", import.meta.url);
@@ -15,7 +16,7 @@ export async function currentInterface(): Promise<unknown> {
     return [path, {
       arguments: { ...positional.map(({ field }) => field) },
       flags: [...flags, ...commonFlags()].map(({ name }) => name),
-      request: toJsonSchema(requestSchema(path, command)),
+      request: toJsonSchema(schemaOf(requestFields(path, command))),
       response: command.items,
     }];
   });

@@ -1,6 +1,5 @@
 // Each shell's script only passes the typed words back to this command, so it is never out of date.
-import * as z from "zod/mini";
-import { option, required } from "../../schemas/fields.ts";
+import { list, oneOf, option, required, text } from "../../schemas/fields.ts";
 import { Plain } from "../../schemas/output.ts";
 import { command } from "../commands/command.ts";
 
@@ -63,8 +62,8 @@ export default command({
   ].join("\n"),
   example: "rouse completions bash",
   fields: {
-    shell: required(z.enum(["bash", "zsh", "fish"]), "SHELL", "One of bash, zsh, fish."),
-    words: option(z.array(z.string()), "WORD", "For the script: complete the last of these words."),
+    shell: required(oneOf(["bash", "zsh", "fish"]), "SHELL", "One of bash, zsh, fish."),
+    words: option(list(text()), "WORD", "For the script: complete the last of these words."),
   },
   positional: ["shell"],
   rest: "words",

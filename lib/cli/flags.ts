@@ -1,7 +1,6 @@
 // A command's flags and arguments, as read off its fields.
-import * as z from "zod/mini";
-import { COMMON } from "../../schemas/fields.ts";
-import type { Command, Fields } from "../commands/command.ts";
+import { COMMON, type Fields, type Rule } from "../../schemas/fields.ts";
+import type { Command } from "../commands/command.ts";
 
 /** One way to give something on the command line. */
 export interface Parameter {
@@ -9,42 +8,21 @@ export interface Parameter {
   field: string;
   /** As a flag, without the dashes. */
   name: string;
-  kind: "switch" | "text" | "number" | "json";
+  kind: Rule["kind"];
   repeats: boolean;
   required: boolean;
   /** The word for its value. */
   title: string;
   description: string;
-  choices?: string[];
+  choices?: readonly string[];
 }
 
-const KINDS: Record<string, Parameter["kind"]> = {
-  boolean: "switch",
-  number: "number",
-  object: "json",
-};
-
 function parametersOf(fields: Fields): Parameter[] {
-  return Object.entries(fields).map(([field, schema]) => {
-    type Definition = { type: string; innerType?: z.ZodMiniType; entries?: object };
-    let def = schema.def as Definition;
-    const required = def.type !== "optional";
-    while (def.innerType) def = def.innerType.def;
-    const { title = "", description = "" } = z.globalRegistry.get(schema) ?? {};
-    const kind = KINDS[def.type] ?? "text";
-    const choices = def.entries && Object.keys(def.entries);
-    const name = field.replaceAll("_", "-");
-    return {
-      field,
-      name,
-      kind,
-      repeats: def.type === "array",
-      required,
-      title,
-      description,
-      choices,
-    };
-  });
+  return Object.entries(fields).map((
+    [field, { rule: { kind, repeats = false, choices }, ...rest }],
+  ) => (
+    { field, name: field.replaceAll("_", "-"), kind, repeats, choices, ...rest }
+  ));
 }
 
 function ownFlag(name: string, description: string, title = ""): Parameter {

@@ -1,7 +1,7 @@
 import manifest from "../../deno.json" with { type: "json" };
 import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
 import { type Output, Plain } from "../../schemas/output.ts";
-import { type Command, requestSchema } from "../commands/command.ts";
+import { type Command, requestFields } from "../commands/command.ts";
 import { runRequest } from "../commands/run.ts";
 import { loadCommand } from "../commands/table.ts";
 import { attempt } from "../process/files.ts";
@@ -32,8 +32,11 @@ async function* describe(
     return yield new Plain((await import("./help.ts")).commandHelp(path, command));
   }
   const { responseSchema, toJsonSchema } = await import("../../schemas/items.ts");
+  const { schemaOf } = await import("../../schemas/requests.ts");
   const schema = toJsonSchema(
-    show === "request-schema" ? requestSchema(path, command) : responseSchema(command.items),
+    show === "request-schema"
+      ? schemaOf(requestFields(path, command))
+      : responseSchema(command.items),
   );
   const { jq } = request as { jq?: string };
   yield* jq === undefined

@@ -1,21 +1,20 @@
 // Batch files: one message a line.
-import * as z from "zod/mini";
 import { resolveAddress } from "../../schemas/address.ts";
 import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
-import { token } from "../../schemas/fields.ts";
+import { object, option, required, text, token } from "../../schemas/fields.ts";
 import { MAX } from "../../schemas/sizes.ts";
-import { validate } from "../../schemas/validate.ts";
 import type { Context } from "../delivery/context.ts";
 import { readText } from "../process/text_file.ts";
 import type { Letter } from "../store/sending.ts";
 import { checkVerified, inputSource, makeLetter, type SendRequest } from "./sending.ts";
 
-const LINE = z.strictObject({
-  to: z.string(),
-  text: z.string(),
-  key: z.nullish(token()),
-  id: z.nullish(token()),
-});
+const FIELDS = {
+  to: required(text()),
+  text: required(text()),
+  key: option(token()),
+  id: option(token()),
+};
+const LINE = object(FIELDS);
 
 const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
 
@@ -43,13 +42,14 @@ export async function readBatch(
     const line = lines[number - 1]!.trim();
     if (line === "") continue;
     try {
-      const json = parseJson(line);
-      const checked = validate(LINE, json);
-      if ("problem" in checked) {
-        checkVerified(context, { verified: (json as SendRequest | null)?.verified === true });
-        throw badInput("bad_batch", `${checked.problem} ${SHAPE}`);
+      const data = parseJson(line);
+      if (!LINE.fits(data)) {
+        checkVerified(context, { verified: (data as SendRequest | null)?.verified === true });
+        throw badInput(
+          "bad_batch",
+          `${(await import("../../schemas/requests.ts")).problemWith(FIELDS, data)} ${SHAPE}`,
+        );
       }
-      const { data } = checked;
       if (!addresses.has(data.to)) {
         addresses.set(data.to, resolveAddress(context.caller.address, data.to));
       }

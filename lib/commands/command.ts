@@ -1,15 +1,8 @@
 // What a command declares. Its flags, help, schemas and library function all derive from this.
-import * as z from "zod/mini";
-import { COMMON } from "../../schemas/fields.ts";
+import { COMMON, type Fields, literal, type Parsed, required } from "../../schemas/fields.ts";
 import type { ItemName, ItemTypes } from "../../schemas/items.ts";
 import type { Output } from "../../schemas/output.ts";
 import type { Context } from "../delivery/context.ts";
-
-/** The fields of a request. Each is a flag, with `-` for `_`, unless it is an argument. */
-export type Fields = Record<string, z.ZodMiniType>;
-
-/** A validated request with these fields. */
-export type Parsed<F extends Fields> = z.output<z.ZodMiniObject<F, z.core.$strict>>;
 
 /** A command. */
 export interface Command<F extends Fields = Fields, Name extends ItemName = ItemName> {
@@ -19,7 +12,7 @@ export interface Command<F extends Fields = Fields, Name extends ItemName = Item
   details?: string;
   /** A whole command line. */
   example: string;
-  /** Its own fields, besides the common ones. */
+  /** Its own fields. Each is a flag, with `-` for `_`, unless it is an argument. */
   fields: F;
   /** The fields that are given by position. An array takes all that are left. */
   positional?: readonly string[];
@@ -40,7 +33,7 @@ export function command<F extends Fields, const Name extends ItemName = never>(
   return declaration;
 }
 
-/** The schema of a command's whole request. */
-export function requestSchema(path: string, { fields }: Command): z.ZodMiniObject {
-  return z.strictObject({ path_type: z.literal(path), ...fields, ...COMMON });
+/** The fields of a command's whole request. */
+export function requestFields(path: string, { fields }: Command): Fields {
+  return { path_type: required(literal(path)), ...fields, ...COMMON };
 }

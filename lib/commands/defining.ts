@@ -1,5 +1,4 @@
 // What `spawn` and `update` share: from options to a checked definition.
-import * as z from "zod/mini";
 import {
   type Definition,
   PERMISSIONS,
@@ -8,7 +7,17 @@ import {
 } from "../../schemas/definition.ts";
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
-import { duration, option, positive, word } from "../../schemas/fields.ts";
+import {
+  duration,
+  list,
+  oneOf,
+  option,
+  type Parsed,
+  positive,
+  type Rule,
+  text,
+  word,
+} from "../../schemas/fields.ts";
 import { byteLength, MAX, tooLarge } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
 import { readEnvFile } from "../delivery/env_file.ts";
@@ -17,24 +26,23 @@ import { findProgram, isDirectory } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
 import { fileSource, readText } from "../process/text_file.ts";
 import { loadRunner, VENDOR_CLIS } from "../runners/registry.ts";
-import type { Parsed } from "./command.ts";
 import { callersPath } from "./sending.ts";
 
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
 const NO_NUL = "[^\\u0000]*";
-const matching = (pattern: string, must: string): z.ZodMiniString =>
-  z.string().check(z.regex(new RegExp(`^${pattern}$`), must));
-const clearable = (): z.ZodMiniString => matching(NO_NUL, "must not hold a NUL");
+const matching = (pattern: string, must: string): Rule<string> =>
+  text(new RegExp(`^${pattern}$`), must);
+const clearable = (): Rule<string> => matching(NO_NUL, "must not hold a NUL");
 
 /** The options of an agent. */
 export const DEFINITION = {
   command: option(
-    z.array(clearable()),
+    list(clearable()),
     "PROGRAM ARGS",
     "The program; for a vendor's CLI, extra arguments.",
   ),
   runner: option(
-    z.enum(RUNNERS),
+    oneOf(RUNNERS),
     "RUNNER",
     "The kind of agent. With a PROGRAM, command by default.",
   ),
@@ -57,12 +65,12 @@ export const DEFINITION = {
     "End a turn that takes longer. 0, the default, is never.",
   ),
   env: option(
-    z.array(matching(`${NAME}=${NO_NUL}`, "must be NAME=VALUE")),
+    list(matching(`${NAME}=${NO_NUL}`, "must be NAME=VALUE")),
     "K=V",
     "Set a variable. It is stored.",
   ),
   unset_env: option(
-    z.array(matching(NAME, "must be a variable's name")),
+    list(matching(NAME, "must be a variable's name")),
     "K",
     "Keep a variable from it.",
   ),
@@ -73,7 +81,7 @@ export const DEFINITION = {
   ),
   model: option(clearable(), "MODEL", "The model, for a runner that has one."),
   instructions: option(clearable(), "FILE", "Standing instructions for a model, read now."),
-  permissions: option(z.enum(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
+  permissions: option(oneOf(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
   program: option(word(), "PATH", "The executable, in place of the one that PATH gives."),
 };
 

@@ -1,7 +1,6 @@
 // Runs after every tool call, so whatever is needed only when there is mail is loaded only then.
-import * as z from "zod/mini";
 import { badInput } from "../../schemas/error.ts";
-import { flag, required } from "../../schemas/fields.ts";
+import { flag, oneOf, required } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { shellQuote, variable } from "../process/environment.ts";
@@ -40,7 +39,7 @@ export default command({
   details: "Reads the host's event from standard input, and prints nothing if there is no mail.",
   example: "rouse hook claude",
   fields: {
-    host: required(z.enum(HOSTS), "HOST", "claude, codex or gemini."),
+    host: required(oneOf(HOSTS), "HOST", "claude, codex or gemini."),
     installed: flag("It comes from the user's settings, and so does nothing in an agent's turn."),
     mailbox: MAILBOX,
   },

@@ -1,6 +1,5 @@
 // Who a hook or the MCP server acts for. A host tells them less than it tells its shell.
-import * as z from "zod/mini";
-import { option } from "../../schemas/fields.ts";
+import { option, text } from "../../schemas/fields.ts";
 import { detectAgentSession } from "../identity/session.ts";
 import { type Env, variable } from "../process/environment.ts";
 
@@ -11,7 +10,7 @@ export type Host = typeof HOSTS[number];
 
 /** Not `--as`, since the same settings also reach an agent's turns, which must keep their address. */
 export const MAILBOX = option(
-  z.string(),
+  text(),
   "ADDRESS",
   "Act as this address, unless ROUSE_AGENT gives one.",
 );

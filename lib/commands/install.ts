@@ -1,7 +1,6 @@
-import * as z from "zod/mini";
 import { resolveAddress, ROOT } from "../../schemas/address.ts";
 import { PERMISSIONS } from "../../schemas/definition.ts";
-import { flag, option, required } from "../../schemas/fields.ts";
+import { flag, oneOf, option, required } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { requirePerson } from "../identity/session.ts";
 import { attempt } from "../process/files.ts";
@@ -27,9 +26,9 @@ export default command({
     "rouse's own entries in the host's settings are touched, and each is printed first.",
   example: "rouse install claude --as me --dry-run",
   fields: {
-    host: required(z.enum(HOSTS), "HOST", "claude, codex or gemini."),
+    host: required(oneOf(HOSTS), "HOST", "claude, codex or gemini."),
     permissions: option(
-      z.enum(PERMISSIONS),
+      oneOf(PERMISSIONS),
       "LEVEL",
       "The most that such a session may give an agent. edit by default.",
     ),

@@ -1,7 +1,7 @@
 // What `message` and `spawn` share: queue, wake, and perhaps wait for the answer.
 import { ROOT } from "../../schemas/address.ts";
 import { badInput, isErrorItem } from "../../schemas/error.ts";
-import { flag } from "../../schemas/fields.ts";
+import { flag, type Parsed } from "../../schemas/fields.ts";
 import type { Answer, Queued } from "../../schemas/mail.ts";
 import type { Output } from "../../schemas/output.ts";
 import { awaitMessage, undoneError } from "../delivery/await_message.ts";
@@ -12,7 +12,6 @@ import { type Resolution, wake } from "../delivery/wake.ts";
 import { getAgent } from "../store/agents.ts";
 import { locateMessage } from "../store/messages.ts";
 import type { Letter, Receipt } from "../store/sending.ts";
-import type { Parsed } from "./command.ts";
 import { queue, queuedItem, SEND } from "./sending.ts";
 
 /** The fields of a send that wakes. */

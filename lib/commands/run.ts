@@ -1,12 +1,11 @@
 // The one way from a request to its items, for the CLI, the library and MCP.
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
-import type { COMMON } from "../../schemas/fields.ts";
+import { type COMMON, object, type Parsed } from "../../schemas/fields.ts";
 import { didYouMean } from "../../schemas/nearest.ts";
 import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
-import { validate } from "../../schemas/validate.ts";
 import { openContext, type Surroundings } from "../delivery/context.ts";
-import { type Parsed, requestSchema } from "./command.ts";
+import { requestFields } from "./command.ts";
 import { COMMANDS, isPath, loadCommand } from "./table.ts";
 
 /** Runs a request. A fatal error is thrown. `name` says how to refer to a field in an error. */
@@ -24,15 +23,16 @@ export async function* runRequest(
     );
   }
   const command = await loadCommand(path);
-  const checked = validate(requestSchema(path, command), request, name);
-  if ("problem" in checked) {
+  const fields = requestFields(path, command);
+  if (!object(fields).fits(request)) {
+    const problem = (await import("../../schemas/requests.ts")).problemWith(fields, request, name);
     const words = path.replaceAll("/", " ");
     throw badInput(
       "bad_request",
-      `Cannot run "${words}". ${checked.problem} See "rouse ${words} --help".`,
+      `Cannot run "${words}". ${problem} See "rouse ${words} --help".`,
     );
   }
-  const { jq, as, timeout } = checked.data as Parsed<typeof COMMON>;
+  const { jq, as, timeout } = request as Parsed<typeof COMMON>;
   const filter = typeof jq === "string"
     ? await (await import("./jq.ts")).compileJq(jq, surroundings.env)
     : null;
@@ -44,7 +44,7 @@ export async function* runRequest(
   });
   context.ending.throwIfAborted();
   try {
-    for await (const output of command.run(checked.data, context)) {
+    for await (const output of command.run(request, context)) {
       if (filter) yield* filter(output);
       else yield output;
     }

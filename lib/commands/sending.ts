@@ -1,9 +1,8 @@
 // What `enqueue`, `message` and `spawn` share: reading a message, and queueing it.
 import { resolve } from "@std/path";
-import * as z from "zod/mini";
 import { isBelow, ROOT } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";
-import { flag, option, token, word } from "../../schemas/fields.ts";
+import { flag, option, type Parsed, text, token, word } from "../../schemas/fields.ts";
 import type { Queued } from "../../schemas/mail.ts";
 import { byteLength, MAX, tooLarge } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
@@ -11,12 +10,11 @@ import { requirePerson } from "../identity/session.ts";
 import { sha256 } from "../identity/sha256.ts";
 import { fileSource, readText, type TextSource } from "../process/text_file.ts";
 import { checkRecipients, type Letter, type Receipt, send } from "../store/sending.ts";
-import type { Parsed } from "./command.ts";
 
 /** The fields of every send. */
 export const SEND = {
-  text: option(z.string(), "TEXT", "The message."),
-  simple: option(z.string(), "TEXT", "The message, even if it looks like a flag."),
+  text: option(text(), "TEXT", "The message."),
+  simple: option(text(), "TEXT", "The message, even if it looks like a flag."),
   file: option(word(), "PATH", "Read the message from this file, or from standard input with -."),
   key: option(token(), "KEY", "Replace your pending message with this key for this agent."),
   id: option(token(), "TOKEN", "Make a repeat of this send harmless."),

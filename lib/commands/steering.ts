@@ -1,15 +1,13 @@
 // What the commands that only an ancestor may run share.
-import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../schemas/address.ts";
 import { refused } from "../../schemas/error.ts";
-import { flag, required } from "../../schemas/fields.ts";
+import { flag, type Parsed, required, text } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { requireAny, type Scope, subtree } from "../store/agents.ts";
-import type { Parsed } from "./command.ts";
 
 /** The fields that name an agent, or a subtree. */
 export const TARGET = {
-  agent: required(z.string(), "AGENT", "A descendant of the caller."),
+  agent: required(text(), "AGENT", "A descendant of the caller."),
   recursive: flag("Also its descendants. With . as AGENT, all of the caller's."),
 };
 

@@ -1,7 +1,7 @@
 // Who is at the other end of `rouse mcp`.
 import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
-import type { Parsed } from "../commands/command.ts";
+import type { Parsed } from "../../schemas/fields.ts";
 import { type Host, hostedEnvironment } from "../commands/hosted.ts";
 import type { Context, Surroundings } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";

@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { PERMISSIONS } from "../../schemas/definition.ts";
-import { option, word } from "../../schemas/fields.ts";
+import { oneOf, option, word } from "../../schemas/fields.ts";
 import { command } from "../commands/command.ts";
 import { MAILBOX } from "../commands/hosted.ts";
 
@@ -8,7 +7,7 @@ import { MAILBOX } from "../commands/hosted.ts";
 export const SERVER = {
   mailbox: MAILBOX,
   permissions: option(
-    z.enum(PERMISSIONS),
+    oneOf(PERMISSIONS),
     "LEVEL",
     "The most that a session started by hand may give an agent. edit by default.",
   ),

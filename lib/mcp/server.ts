@@ -2,7 +2,7 @@
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
 import manifest from "../../deno.json" with { type: "json" };
 import { causeOf, errorItem, isErrorItem } from "../../schemas/error.ts";
-import type { Parsed } from "../commands/command.ts";
+import type { Parsed } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { onAbort } from "../process/time.ts";
 import { TOOLS_GUIDE } from "../runners/mcp_server.ts";

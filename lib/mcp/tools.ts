@@ -1,9 +1,16 @@
 // The commands as tools. Their words and schemas come from the commands' own declarations.
 import * as z from "zod/mini";
 import { badInput } from "../../schemas/error.ts";
-import { COMMON, option, required } from "../../schemas/fields.ts";
-import { validate } from "../../schemas/validate.ts";
-import type { Fields } from "../commands/command.ts";
+import {
+  COMMON,
+  type Fields,
+  object,
+  oneOf,
+  option,
+  required,
+  text,
+} from "../../schemas/fields.ts";
+import { problemWith, schemaOf } from "../../schemas/requests.ts";
 import { HOSTS } from "../commands/hosted.ts";
 import { itemsOf, runRequest } from "../commands/run.ts";
 import { loadCommand, type Path } from "../commands/table.ts";
@@ -44,7 +51,7 @@ const OFFERS: Record<string, Offer> = {
   message: {
     path: "agents/message",
     fields: ["to", "text", ...SEND],
-    narrowed: { text: required(z.string(), "", "The message.") },
+    narrowed: { text: required(text(), "", "The message.") },
   },
   spawn: {
     path: "agents/spawn",
@@ -54,8 +61,8 @@ const OFFERS: Record<string, Offer> = {
       ...["ensure", ...SEND],
     ],
     narrowed: {
-      runner: required(z.enum(HOSTS), "", "The CLI that runs it."),
-      cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
+      runner: required(oneOf(HOSTS), "", "The CLI that runs it."),
+      cwd: option(text(), "", "Where it runs, inside your repository. Yours by default."),
     },
     prepare: confineSpawn,
   },
@@ -106,8 +113,8 @@ function shortened(item: unknown): unknown {
 async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
   const { summary, details, fields } = await loadCommand(offer.path);
   const all: Fields = { ...fields, ...COMMON, ...offer.narrowed };
-  const input = z.strictObject(Object.fromEntries(offer.fields.map((it) => [it, all[it]!])));
-  const { properties = {}, required } = z.toJSONSchema(input, { io: "input" });
+  const offered = Object.fromEntries(offer.fields.map((it) => [it, all[it]!]));
+  const { properties = {}, required } = z.toJSONSchema(schemaOf(offered), { io: "input" });
   return {
     name,
     description: offer.description ?? [summary, details].filter(Boolean).join(" "),
@@ -119,13 +126,15 @@ async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
       additionalProperties: false,
     },
     async *run(given, client) {
-      const checked = validate(input, given ?? {});
-      if ("problem" in checked) {
+      const input = given ?? {};
+      if (!object(offered).fits(input)) {
         const takes = offer.fields.join(", ") || "nothing";
-        const message = `Cannot call "${name}". ${checked.problem} Over MCP it takes: ${takes}.`;
+        const message = `Cannot call "${name}". ${
+          problemWith(offered, input)
+        } Over MCP it takes: ${takes}.`;
         throw badInput("bad_request", message);
       }
-      const prepared = await offer.prepare?.(checked.data, client) ?? checked.data;
+      const prepared = await offer.prepare?.(input, client) ?? input;
       const request = { ...prepared, path_type: offer.path, as: client.as };
       for await (const output of runRequest(request, client.surroundings)) {
         yield* itemsOf(output).map(shortened);

@@ -1,15 +1,19 @@
 // Longer delays overflow a timer, which then fires at once.
 const LONGEST_TIMER = 2 ** 31 - 1;
+// `setTimeout` first loads Node's timers, which takes a quarter of a start-up. A timeout signal does
+// not, but it cannot be cancelled, only ignored, so it serves for short delays alone.
+const SHORT = 5000;
 
 /** Calls `action` after `ms`, however long that is, unless disposed first. */
 export function after(ms: number, action: () => void): Disposable {
+  if (ms <= SHORT) return onAbort(AbortSignal.timeout(Math.max(Math.ceil(ms), 0)), action);
   let timer: ReturnType<typeof setTimeout>;
   const arm = (left: number): void => {
     timer = left > LONGEST_TIMER
       ? setTimeout(() => arm(left - LONGEST_TIMER), LONGEST_TIMER)
       : setTimeout(action, left);
   };
-  arm(Math.max(ms, 0));
+  arm(ms);
   return { [Symbol.dispose]: () => clearTimeout(timer) };
 }
 

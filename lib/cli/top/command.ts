@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { flag, option } from "../../../schemas/fields.ts";
+import { flag, option, text } from "../../../schemas/fields.ts";
 import { Plain } from "../../../schemas/output.ts";
 import { command } from "../../commands/command.ts";
 import { requireAny, subtree } from "../../store/agents.ts";
@@ -12,7 +11,7 @@ export default command({
   details: "Keys open a log, attach, stop and resume. Without a terminal it acts as with --once.",
   example: "rouse top --once",
   fields: {
-    agent: option(z.string(), "AGENT", "Show only this subtree. The caller's by default."),
+    agent: option(text(), "AGENT", "Show only this subtree. The caller's by default."),
     once: flag("Print a report as plain text, with unread mail and each agent's last result."),
   },
   positional: ["agent"],

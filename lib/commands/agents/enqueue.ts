@@ -1,7 +1,6 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
 import { badInput } from "../../../schemas/error.ts";
-import { option, word } from "../../../schemas/fields.ts";
+import { option, text, word } from "../../../schemas/fields.ts";
 import { command } from "../command.ts";
 import { otherRepository } from "../other_repository.ts";
 import { queue, queuedItem, readLetter, SEND, textFields } from "../sending.ts";
@@ -10,7 +9,7 @@ export default command({
   summary: "Queue a message, and wake nobody.",
   example: 'rouse enqueue tester "Run the suite"',
   fields: {
-    to: option(z.string(), "TO", "The recipient."),
+    to: option(text(), "TO", "The recipient."),
     ...SEND,
     batch: option(
       word(),

@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { flag, required } from "../../../schemas/fields.ts";
+import { flag, required, text } from "../../../schemas/fields.ts";
 import { localLog } from "../../delivery/following.ts";
 import { lastEndedTurn, LogReader } from "../../delivery/log_reader.ts";
 import { fileBell, ticks } from "../../process/bell.ts";
@@ -11,7 +10,7 @@ export default command({
   summary: "Replay an agent's stream.",
   example: "rouse logs tester --last --jq .text --raw",
   fields: {
-    agent: required(z.string(), "AGENT", "Whose stream."),
+    agent: required(text(), "AGENT", "Whose stream."),
     follow: flag("Stay, and print more as it comes."),
     last: flag("Start at the last turn."),
   },

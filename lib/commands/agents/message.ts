@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { required } from "../../../schemas/fields.ts";
+import { required, text } from "../../../schemas/fields.ts";
 import { command } from "../command.ts";
 import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
 import { otherRepository } from "../other_repository.ts";
@@ -9,7 +8,7 @@ import { readLetter } from "../sending.ts";
 export default command({
   summary: "Queue a message, and wake its recipient.",
   example: 'rouse send tester "Run the suite" --wait',
-  fields: { to: required(z.string(), "TO", "The recipient."), ...MESSAGE },
+  fields: { to: required(text(), "TO", "The recipient."), ...MESSAGE },
   positional: ["to", "text"],
   items: MESSAGE_ITEMS,
   async *run(request, context) {

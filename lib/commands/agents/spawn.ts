@@ -1,13 +1,12 @@
-import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../../schemas/address.ts";
 import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
-import { flag, option, required, word } from "../../../schemas/fields.ts";
+import { flag, option, type Parsed, required, text, word } from "../../../schemas/fields.ts";
 import type { Context } from "../../delivery/context.ts";
 import { createHere } from "../../delivery/definitions.ts";
 import { describeAgents } from "../../delivery/status.ts";
 import { trySpawn } from "../../store/limits.ts";
-import { command, type Parsed } from "../command.ts";
+import { command } from "../command.ts";
 import { continuationOf, define, DEFINITION } from "../defining.ts";
 import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
 import { otherRepository } from "../other_repository.ts";
@@ -57,7 +56,7 @@ export default command({
     "The directory, the program and PATH are stored, so a wake from anywhere runs the same thing.",
   example: 'rouse spawn echo "Hello" --wait -- cat',
   fields: {
-    name: required(z.string(), "NAME", "Its address."),
+    name: required(text(), "NAME", "Its address."),
     ensure: flag("If it exists, leave it as it is and go on."),
     ...CREATION,
     ...MESSAGE,

@@ -1,8 +1,7 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
 import type { AgentIdle } from "../../../schemas/agents.ts";
 import { errorItem } from "../../../schemas/error.ts";
-import { flag, option } from "../../../schemas/fields.ts";
+import { flag, list, option, text } from "../../../schemas/fields.ts";
 import { undoneError } from "../../delivery/await_message.ts";
 import { haltedError, Vigil } from "../../delivery/waiting.ts";
 import { requireAny, type Scope, subtree } from "../../store/agents.ts";
@@ -15,7 +14,7 @@ export default command({
   details: "Mail that dies meanwhile, or lies with a halted agent, is an error item.",
   example: "rouse wait --timeout 10m",
   fields: {
-    agents: option(z.array(z.string()), "AGENT", "Whom to wait for. All descendants by default."),
+    agents: option(list(text()), "AGENT", "Whom to wait for. All descendants by default."),
     recursive: flag("Also their descendants."),
   },
   positional: ["agents"],

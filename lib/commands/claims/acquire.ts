@@ -1,5 +1,4 @@
-import * as z from "zod/mini";
-import { required, word } from "../../../schemas/fields.ts";
+import { list, required, word } from "../../../schemas/fields.ts";
 import { acquireClaims } from "../../identity/claims.ts";
 import { command } from "../command.ts";
 import { claimantOf, claimItems, patternsOf } from "./claiming.ts";
@@ -11,7 +10,7 @@ export default command({
   example: "rouse claims acquire src/parser 'docs/**/*.md'",
   fields: {
     paths: required(
-      z.array(word()).check(z.minLength(1, "must name a path")),
+      list(word(), "must name a path"),
       "PATH",
       "A file, a directory or a glob. It need not exist.",
     ),

@@ -1,5 +1,4 @@
-import * as z from "zod/mini";
-import { option, word } from "../../../schemas/fields.ts";
+import { list, option, word } from "../../../schemas/fields.ts";
 import { listClaims } from "../../identity/claims.ts";
 import { overlaps } from "../../identity/path_pattern.ts";
 import { command } from "../command.ts";
@@ -9,7 +8,7 @@ export default command({
   summary: "Show the claims in force on this host.",
   example: "rouse claims list src",
   fields: {
-    paths: option(z.array(word()), "PATH", "Show those that overlap this path. All by default."),
+    paths: option(list(word()), "PATH", "Show those that overlap this path. All by default."),
   },
   positional: ["paths"],
   items: ["Claim"],

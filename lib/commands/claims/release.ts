@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { badInput } from "../../../schemas/error.ts";
-import { flag, option, word } from "../../../schemas/fields.ts";
+import { flag, list, option, word } from "../../../schemas/fields.ts";
 import { breakClaims, releaseClaims } from "../../identity/claims.ts";
 import { describeCaller } from "../../identity/identity.ts";
 import { requirePerson } from "../../identity/session.ts";
@@ -11,7 +10,7 @@ export default command({
   summary: "Release your claims.",
   example: "rouse claims release src/parser",
   fields: {
-    paths: option(z.array(word()), "PATH", "Release those within this path. All by default."),
+    paths: option(list(word()), "PATH", "Release those within this path. All by default."),
     force: flag("Break anyone's claims that overlap the paths. Only a person may."),
   },
   positional: ["paths"],

@@ -1,7 +1,6 @@
-import * as z from "zod/mini";
 import { DEFAULT_LIMITS, type LimitName } from "../../../schemas/default_limits.ts";
 import { badInput } from "../../../schemas/error.ts";
-import { required } from "../../../schemas/fields.ts";
+import { list, required, text } from "../../../schemas/fields.ts";
 import { didYouMean } from "../../../schemas/nearest.ts";
 import { recordAction } from "../../identity/ledger.ts";
 import { requirePerson } from "../../identity/session.ts";
@@ -39,7 +38,7 @@ export default command({
   example: "rouse limits set running=4 usd_per_day=20",
   fields: {
     settings: required(
-      z.array(z.string()).check(z.minLength(1, "must have a KEY=VALUE")),
+      list(text(), "must have a KEY=VALUE"),
       "KEY=VALUE",
       'A limit and its value: a number, "none" or "default".',
     ),

@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { badInput, refused } from "../../../schemas/error.ts";
-import { required } from "../../../schemas/fields.ts";
+import { required, text } from "../../../schemas/fields.ts";
 import { connect, storeExists } from "../../delivery/connection.ts";
 import { vouchFor } from "../../delivery/hosts.ts";
 import { hasOwner } from "../../delivery/wake.ts";
@@ -12,7 +11,7 @@ export default command({
   summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
   details: "The SQLite file stays readable, and takes no more changes. Set ROUSE_STORE afterwards.",
   example: "rouse store copy postgres://rouse@db.example.com/rouse",
-  fields: { url: required(z.string(), "URL", "The database, without a password.") },
+  fields: { url: required(text(), "URL", "The database, without a password.") },
   positional: ["url"],
   items: ["StoreCopied"],
   async *run({ url }, context) {

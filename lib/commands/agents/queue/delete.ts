@@ -1,5 +1,4 @@
-import * as z from "zod/mini";
-import { required } from "../../../../schemas/fields.ts";
+import { required, text } from "../../../../schemas/fields.ts";
 import { confirmVerified } from "../../../delivery/verified.ts";
 import { withdraw } from "../../../store/queue.ts";
 import { command } from "../../command.ts";
@@ -7,7 +6,7 @@ import { command } from "../../command.ts";
 export default command({
   summary: "Withdraw a pending message that the caller or a descendant sent.",
   example: "rouse queue delete 7",
-  fields: { id: required(z.string(), "ID", "The message.") },
+  fields: { id: required(text(), "ID", "The message.") },
   positional: ["id"],
   items: ["Message"],
   async *run({ id }, context) {

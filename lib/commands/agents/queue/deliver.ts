@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../../schemas/address.ts";
-import { flag, option } from "../../../../schemas/fields.ts";
+import { flag, list, object, option, text } from "../../../../schemas/fields.ts";
 import { deliver, MARKER } from "../../../delivery/wake.ts";
 import { command } from "../../command.ts";
 
@@ -11,11 +10,11 @@ export default command({
   example: "rouse deliver --stream --jq '.value?.text'",
   fields: {
     dangerous_advanced: option(
-      z.strictObject({ stream_spawns: z.nullish(z.boolean()) }),
+      object({ stream_spawns: flag() }),
       "JSON",
       '{"stream_spawns":true} runs the turns in this process, and prints their streams.',
     ),
-    only: option(z.array(z.string()), "AGENT", "Consider exactly these agents."),
+    only: option(list(text()), "AGENT", "Consider exactly these agents."),
     watch: flag("Stay, and deliver whenever mail arrives."),
   },
   shorthands: {

@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { resolveAddress } from "../../../../schemas/address.ts";
-import { flag, option } from "../../../../schemas/fields.ts";
+import { flag, oneOf, option, text } from "../../../../schemas/fields.ts";
 import { confirmVerified } from "../../../delivery/verified.ts";
 import { requireAny, subtree } from "../../../store/agents.ts";
 import { listMessages } from "../../../store/messages.ts";
@@ -13,12 +12,12 @@ export default command({
   example: "rouse queue list --state dead",
   fields: {
     agent: option(
-      z.string(),
+      text(),
       "AGENT",
       "Whose mail. By default, the caller's and its descendants'.",
     ),
     state: option(
-      z.enum([...STATES, "all"]),
+      oneOf([...STATES, "all"]),
       "STATE",
       "Which mail. By default, pending and in_turn.",
     ),

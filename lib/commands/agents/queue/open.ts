@@ -1,6 +1,5 @@
-import * as z from "zod/mini";
 import { badInput } from "../../../../schemas/error.ts";
-import { flag, required } from "../../../../schemas/fields.ts";
+import { flag, required, text } from "../../../../schemas/fields.ts";
 import { awaitMessage, undoneError } from "../../../delivery/await_message.ts";
 import { confirmVerified } from "../../../delivery/verified.ts";
 import { Vigil } from "../../../delivery/waiting.ts";
@@ -11,7 +10,7 @@ export default command({
   summary: "Show one message, with its answer once it has one.",
   example: "rouse queue open 1 --wait --jq .answer --raw",
   fields: {
-    id: required(z.string(), "ID", "The id that Queued gave."),
+    id: required(text(), "ID", "The id that Queued gave."),
     wait: flag("Wait until it is settled, and keep its agent awake."),
   },
   positional: ["id"],

@@ -1,5 +1,4 @@
-import * as z from "zod/mini";
-import { required } from "../../../../schemas/fields.ts";
+import { required, text } from "../../../../schemas/fields.ts";
 import { confirmVerified } from "../../../delivery/verified.ts";
 import { wakeQuietly } from "../../../delivery/wake.ts";
 import { revive } from "../../../store/queue.ts";
@@ -8,7 +7,7 @@ import { command } from "../../command.ts";
 export default command({
   summary: "Queue a dead message again, and wake its agent.",
   example: "rouse queue retry 7",
-  fields: { id: required(z.string(), "ID", "The message.") },
+  fields: { id: required(text(), "ID", "The message.") },
   positional: ["id"],
   items: ["Message"],
   async *run({ id }, context) {
