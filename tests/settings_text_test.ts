@@ -1,4 +1,4 @@
-import { assertEquals } from "@std/assert";
+import { assertEquals, assertThrows } from "@std/assert";
 import * as fc from "fast-check";
 import { getJson, removeJson, setJson } from "../lib/commands/settings/json_text.ts";
 import { getToml, removeToml, setToml } from "../lib/commands/settings/toml_text.ts";
@@ -44,5 +44,14 @@ Deno.test("a TOML table is found however it is spelled, with what Codex added be
   assertEquals(setToml(text, table, "args", ["b"]), text.replace('[\n  "a", # one\n]', '["b"]'));
   assertEquals(setToml(text, table, "n", 1), text.replace("true\n", "true\nn = 1\n"));
   assertEquals(removeToml(text, table), others);
-  assertEquals(setToml(others, table, "n", 1), `${others}\n\n[mcp_servers.rouse]\nn = 1\n`);
+  assertEquals(setToml(others, table, "n", 1), `${others}\n\n[mcp_servers.rouse]\nn = 1`);
+});
+
+Deno.test("TOML with a table added and removed again is the same text, however it was saved", () => {
+  for (
+    const text of ["", "\ufeff", "a = 1", "# é", "\ufeffa = 1\r\n", "a = 1\r\nb = 2", "a = 1\n\n"]
+  ) {
+    assertEquals(removeToml(setToml(text, ["t"], "n", 1), ["t"]), text);
+  }
+  assertThrows(() => setToml("a =\u00a01", ["t"], "n", 1), SyntaxError, "line 1");
 });

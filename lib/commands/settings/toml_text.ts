@@ -17,7 +17,7 @@ const KEY = String.raw`[ \t]*(?:${PART})(?:[ \t]*\.[ \t]*(?:${PART}))*[ \t]*`;
 const OPENING = new RegExp(String.raw`[ \t]*\[\[?(${KEY})\]\]?|(${KEY})=`, "y");
 const BLANK_LINES = /\ufeff?(?:[ \t]*(?:#.*)?(?:\r?\n|$))*/y;
 const TOKEN = new RegExp(
-  String.raw`"""(?:[^\\]|\\[^])*?"{3,5}|'''[^]*?'{3,5}|(?!"""|''')(?:${PART})|#.*|[^"']`,
+  String.raw`"""(?:[^\\]|\\[^])*?"{3,5}|'''[^]*?'{3,5}|(?!"""|''')(?:${PART})|#.*|[\t\r\n !$-&(-~]`,
   "y",
 );
 
@@ -78,24 +78,34 @@ export function getToml(text: string, table: string[], key: string): string | un
   return assignment(statementsOf(text, table), table, key)?.value.replace(/,\]$/, "]");
 }
 
+/** Applies an edit that works on whole lines. A text with no final line end keeps having none. */
+function byLines(text: string, edit: (lines: string, eol: string) => string): string {
+  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  if (/^\ufeff?$/.test(text) || text.endsWith("\n")) return edit(text, eol);
+  return edit(text + eol, eol).replace(/\r?\n$/, "");
+}
+
 /** The text with this key set. Strings, numbers and arrays are spelled in TOML as in JSON. */
 export function setToml(text: string, table: string[], key: string, value: unknown): string {
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
-  const own = statementsOf(text, table);
-  const old = assignment(own, table, key);
-  const last = own.findLast((it) => it.table.length === table.length);
-  const at = last?.end ?? text.length;
-  const before = text.slice(0, old?.start ?? at);
-  const isEmpty = /^\ufeff?$/.test(before);
-  const header = last ? "" : `${isEmpty ? "" : eol}[${table.join(".")}]${eol}`;
-  return before + (isEmpty || before.endsWith("\n") ? "" : eol) + header +
-    `${key} = ${JSON.stringify(value)}${eol}${text.slice(old?.end ?? at)}`;
+  return byLines(text, (lines, eol) => {
+    const own = statementsOf(lines, table);
+    const old = assignment(own, table, key);
+    const last = own.findLast((it) => it.table.length === table.length);
+    const at = last?.end ?? lines.length;
+    const header = last ? "" : `${lines.includes("\n") ? eol : ""}[${table.join(".")}]${eol}`;
+    return `${lines.slice(0, old?.start ?? at)}${header}${key} = ${JSON.stringify(value)}${eol}` +
+      lines.slice(old?.end ?? at);
+  });
 }
 
 /** The text without a table and those below it. Comments on lines of their own stay. */
 export function removeToml(text: string, table: string[]): string {
-  return statementsOf(text, table).reduceRight((text, { start, end, key }) => {
-    const before = text.slice(0, start);
-    return (key ? before : before.replace(/(?<=\n)\r?\n$/, "")) + text.slice(end);
-  }, text);
+  return byLines(
+    text,
+    (lines) =>
+      statementsOf(lines, table).reduceRight((left, { start, end, key }) => {
+        const before = left.slice(0, start);
+        return (key ? before : before.replace(/(?<=\n)\r?\n$/, "")) + left.slice(end);
+      }, lines),
+  );
 }
