@@ -1,6 +1,7 @@
 import { MAX } from "../../schemas/sizes.ts";
 
 const LF = 10;
+const WORTH_FREEING = 1 << 16;
 
 /** The lines that one chunk completed, without their LF or CRLF. */
 export interface Lines {
@@ -17,20 +18,22 @@ export async function* readLines(
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   // The unfinished line. Shrinking the buffer gives its memory back at once, unlike dropping it.
   let held: ArrayBuffer | undefined;
+  let size = 0;
   let dropping = false;
   const hold = (bytes: Uint8Array): void => {
     if (bytes.length === 0) return;
     // One byte of room for the CR of a line that is exactly at the limit.
     held ??= new ArrayBuffer(0, { maxByteLength: limit + 1 });
-    const start = held.byteLength;
-    held.resize(start + bytes.length);
-    new Uint8Array(held).set(bytes, start);
+    if (size + bytes.length > held.byteLength) held.resize(size + bytes.length);
+    new Uint8Array(held).set(bytes, size);
+    size += bytes.length;
   };
   const release = (): Lines => {
-    const bytes = new Uint8Array(held ?? new ArrayBuffer(0));
-    const length = bytes.at(-1) === 13 && !dropping ? bytes.length - 1 : bytes.length;
+    const bytes = new Uint8Array(held ?? new ArrayBuffer(0), 0, size);
+    const length = bytes.at(-1) === 13 && !dropping ? size - 1 : size;
     const text = decoder.decode(bytes.subarray(0, Math.min(length, limit)));
-    held?.resize(0);
+    if (size > WORTH_FREEING) held!.resize(0);
+    size = 0;
     return { lines: [text], truncated: length > limit };
   };
 
@@ -40,10 +43,10 @@ export async function* readLines(
       const chunk = whole.subarray(at, at + limit);
       const first = chunk.indexOf(LF);
       let start = 0;
-      if (dropping || held?.byteLength || first < 0) {
+      if (dropping || size > 0 || first < 0) {
         const head = first < 0 ? chunk : chunk.subarray(0, first);
         if (!dropping) {
-          const room = limit + 1 - (held?.byteLength ?? 0);
+          const room = limit + 1 - size;
           hold(head.subarray(0, room));
           dropping = head.length > room;
           if (dropping || first >= 0) yield release();
@@ -62,5 +65,5 @@ export async function* readLines(
       hold(chunk.subarray(end));
     }
   }
-  if (held?.byteLength) yield release();
+  if (size > 0) yield release();
 }

@@ -35,7 +35,8 @@ export function envelopes(
   most: number = Number.MAX_SAFE_INTEGER,
 ): Promise<Envelope[]> {
   const query = `SELECT ${ENVELOPE} FROM messages WHERE agent_id = ? AND state = ?`;
-  return sql.all(`${query} ORDER BY id LIMIT ?`, agent.id, state, most);
+  // SQLite compiles a statement again each time that a bare LIMIT is bound.
+  return sql.all(`${query} ORDER BY id LIMIT CAST(? AS BIGINT)`, agent.id, state, most);
 }
 
 /** The envelope of the message with an id as users give it; an error if there is none. */
