@@ -1,8 +1,9 @@
 // An interactive program in a tmux pane, where a person can watch and type. The pane outlives
 // turns and owners.
+import { endTurnProcesses } from "../process/ending.ts";
 import { BATCH_BYTES } from "./prompt.ts";
 import type { Runner, Seat } from "./runner.ts";
-import { checkTmux } from "./tmux/server.ts";
+import { checkTmux, hasTmux } from "./tmux/server.ts";
 import { Session } from "./tmux/session.ts";
 import { runInPane } from "./tmux/turn.ts";
 
@@ -18,7 +19,9 @@ export const runner: Runner = {
   },
 
   async dismiss(seat: Seat): Promise<void> {
-    await new Session(seat).close();
+    if (hasTmux(seat.definition)) return await new Session(seat).close();
+    // That tmux was uninstalled must not keep an agent from being stopped or removed.
+    await endTurnProcesses({ home: seat.home, id: seat.standingTurn, markers: [] });
   },
 
   async attach(seat: Seat): Promise<{ command: string[]; shared: true }> {

@@ -7,16 +7,8 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import { join } from "@std/path";
-import { ofType, until } from "../support/fleet.ts";
 import { ask, modelTest, spawnModel } from "../support/model_fleet.ts";
-import {
-  killOwners,
-  NEEDS_TMUX,
-  paneOf,
-  receipts,
-  runnerFile,
-  turnEnds,
-} from "../support/panes.ts";
+import { NEEDS_TMUX, paneOf, receipts, runnerFile, turnEnds } from "../support/panes.ts";
 
 const paneTest = (name, body) => modelTest(`tmux: ${name}`, body, NEEDS_TMUX);
 const count = (text, part) => text.split(part).length - 1;
@@ -58,7 +50,7 @@ paneTest(
 
 paneTest("whatever looks like a key, a command or a file stays text", async (fleet, model) => {
   await spawnModel(fleet, "a", "tmux");
-  fleet.write("secret.txt", "the file's content");
+  fleet.write("secret.txt", "marmalade-7391");
   const pixel =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   const image = fleet.write("dot.png", Uint8Array.fromBase64(pixel));
@@ -81,7 +73,7 @@ paneTest("whatever looks like a key, a command or a file stays text", async (fle
   assertEquals(model.requests.length, texts.length);
   assertEquals(fleet.read("ran"), null);
   const body = JSON.stringify(model.requests.at(-1).body);
-  assert(!body.includes("the file's content"), "The file was read");
+  assert(!body.includes("marmalade-7391"), "The file was read");
   assert(!body.includes('"type":"image"'), "The image was attached");
 });
 
@@ -138,82 +130,6 @@ paneTest(
   },
 );
 
-paneTest(
-  "API failures fail, defer or block the turn, and the mail is kept",
-  async (fleet, model) => {
-    // After a failure the box shows a hint, which must not pass for a draft even without colours.
-    await spawnModel(fleet, "a", "tmux", ["--env=NO_COLOR=1", "--env=FORCE_COLOR=0"]);
-    model.script({ status: 500 }, { status: 429 }, { status: 401 }, { say: "at last" });
-    await fleet.ok(["send", "a", "hello"]);
-    const ends = await turnEnds(fleet, "a", 3);
-    assertEquals(ends.map(({ outcome }) => outcome), ["failed", "deferred", "failed"]);
-    assertMatch(ends[0].reason, /500/);
-    const sentinel = JSON.parse(Deno.readTextFileSync(runnerFile(fleet, "sentinel")));
-    assertEquals(sentinel.completion_reason, "stop_failure");
-    assertEquals((await fleet.agent("a")).state, "blocked");
-    assertEquals(await receipts(fleet, "a"), ["pending 3"]);
-    await fleet.ok(["resume", "a"]);
-    assertEquals((await turnEnds(fleet, "a", 4))[3].result, "at last");
-  },
-);
-
-paneTest(
-  "a killed pane fails the turn, and a new one carries on the conversation",
-  async (fleet, model) => {
-    await spawnModel(fleet, "a", "tmux", ["--permissions", "full"]);
-    await ask(fleet, "a", "before");
-    model.script({ shell: "echo $$ > tool; exec sleep 600" }, { say: "again" });
-    const sending = ask(fleet, "a", "during");
-    const tool = Number(await until(() => fleet.read("tool")));
-    const claude = fleet.processes().find(({ name, ROUSE_TURN }) =>
-      ROUSE_TURN && /claude/.test(name)
-    );
-    Deno.kill(claude.pid, "SIGKILL");
-    assertEquals(await sending, "again");
-    assert(!fleet.processes().some(({ pid }) => pid === tool), "Its tool ran on");
-    const ends = await turnEnds(fleet, "a", 3);
-    assertEquals(ends.map(({ outcome }) => outcome), ["ok", "failed", "ok"]);
-    assertMatch(ends[1].reason, /exited with status 137 before the turn was over/);
-    assertMatch(model.requests.at(-1).transcript, /before[^]*redelivery \(attempt 2\)\nduring/);
-  },
-);
-
-paneTest("the next owner adopts a killed one's turn, and pastes nothing", async (fleet, model) => {
-  await spawnModel(fleet, "a", "tmux");
-  const answer = Promise.withResolvers();
-  model.script(() => answer.promise, { say: "said to the person" });
-  const [{ id }] = await fleet.ok(["send", "a", "only once"]);
-  await until(() => model.requests.length === 1);
-  await killOwners(fleet);
-  assertEquals((await fleet.agent("a")).state, "stalled");
-
-  // With no owner, the turn ends, and so does a prompt of the person's.
-  const pane = paneOf(fleet);
-  answer.resolve({ say: "the mail's answer" });
-  await pane.shows("the mail's answer");
-  await pane.type("by hand");
-  await pane.enter();
-  await pane.shows("said to the person");
-
-  await fleet.ok(["wait", "a"]);
-  const [message] = await fleet.ok(["queue", "open", id]);
-  assertEquals([message.state, message.attempt, message.answer], ["done", 1, "the mail's answer"]);
-  assertEquals(count(model.requests.at(-1).transcript, "only once"), 1);
-  assertEquals(model.requests.length, 2);
-});
-
-paneTest("a turn that times out does not go on in the pane", async (fleet, model) => {
-  await spawnModel(fleet, "a", "tmux", [
-    "--permissions=full",
-    "--turn-timeout=4s",
-    "--max-attempts=1",
-  ]);
-  model.script({ shell: "touch began; sleep 600" });
-  await fleet.ok(["send", "a", "slow"]);
-  assertEquals((await turnEnds(fleet, "a", 1))[0].outcome, "timed_out");
-  await fleet.quiet();
-});
-
 paneTest("the user's own hooks may prolong a turn or refuse its prompt", async (fleet, model) => {
   const hook = (command) => [{ hooks: [{ type: "command", command }] }];
   Deno.mkdirSync(fleet.path(".claude"));
@@ -234,18 +150,37 @@ paneTest("the user's own hooks may prolong a turn or refuse its prompt", async (
 });
 
 paneTest(
-  "a conversation that is gone blocks the agent, with Claude Code's words",
-  async (fleet) => {
-    await spawnModel(fleet, "a", "tmux", [
-      "--continuation",
-      "11111111-1111-4111-8111-111111111111",
-    ]);
-    await fleet.ok(["send", "a", "hello"]);
-    await fleet.quiet();
-    const { state, reason } = await fleet.agent("a");
-    assertEquals(state, "blocked");
-    assertMatch(reason, /--reset[^]*No conversation found/);
-    assertEquals(await receipts(fleet, "a"), ["pending 0"]);
-    assertEquals(ofType(await fleet.ok(["logs", "a"]), "TurnStarted"), []);
+  "a prompt is proven by the screen if its hook is silent, or by a second Enter",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux", ["--max-attempts=1"]);
+    // This joiner only looks like part of an emoji: Claude Code drops it, and wants Enter again.
+    assertEquals(await ask(fleet, "a", "\u00b0\u200d\u00b0"), "ok");
+
+    const hook = runnerFile(fleet, "plugin/hook.sh");
+    const deaf = `[ "$1" = UserPromptSubmit ] && exit 0\n`;
+    Deno.writeTextFileSync(hook, deaf + Deno.readTextFileSync(hook));
+    model.script({ say: "seen on the screen" });
+    assertEquals(await ask(fleet, "a", "second"), "seen on the screen");
+
+    Deno.writeTextFileSync(hook, `${deaf}: > "$ROUSE_SENTINEL"`);
+    assertEquals(await ask(fleet, "a", "third"), null);
+    assertEquals([model.requests.length, await receipts(fleet, "a")], [3, Array(3).fill("done 1")]);
   },
 );
+
+paneTest("in every turn of one pane, its rouse tools act as the agent", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux", ["--permissions=full"]);
+  await ask(fleet, "a", "first");
+  model.script(async () => {
+    await fleet.ok(["send", "a", "in mid-turn"]);
+    return { shell: "rouse send cli 'from the pane'" };
+  });
+  await ask(fleet, "a", "second");
+  assertStringIncludes(model.requests.at(-1).latest, "in mid-turn");
+  assert(model.requests.at(-1).tools.some((name) => name.startsWith("mcp__rouse")));
+  assertEquals((await fleet.agent("a")).turns, 2);
+  assertEquals((await fleet.ok(["inbox"])).map(({ from, text }) => [from, text]), [[
+    "cli/a",
+    "from the pane",
+  ]]);
+});

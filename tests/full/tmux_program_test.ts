@@ -2,7 +2,8 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { DatabaseSync } from "node:sqlite";
 import { attempt } from "../../lib/process/files.ts";
-import { awaitFile, fleetTest, ROUSE, until } from "../support/fleet.ts";
+import { findProgram } from "../../lib/process/programs.ts";
+import { awaitFile, fleetTest, PATH, ROUSE, until } from "../support/fleet.ts";
 import { ask } from "../support/model_fleet.ts";
 import {
   attachTo,
@@ -195,3 +196,20 @@ paneTest("owners that are killed at any moment never paste a message twice", asy
   assertEquals(got(), texts);
   assertEquals(await receipts(fleet, "a"), Array(60).fill("done 1"));
 });
+
+paneTest(
+  "once tmux is uninstalled, an agent is blocked but can still be stopped",
+  async (fleet) => {
+    Deno.mkdirSync(fleet.path("bin"));
+    Deno.symlinkSync(findProgram("tmux", PATH, "/"), fleet.path("bin/tmux"));
+    const script = 'while read -r _; do : > "$ROUSE_SENTINEL"; done';
+    const env = { PATH: fleet.path("bin") };
+    await fleet.ok(["spawn", "a", "--runner=tmux", "--", "/bin/sh", "-c", script], { env });
+    await ask(fleet, "a", "first");
+    Deno.removeSync(fleet.path("bin/tmux"));
+    await fleet.ok(["send", "a", "second"]);
+    await until(async () => /tmux is not on PATH/.test((await fleet.agent("a")).reason));
+    await fleet.ok(["stop", "a"]);
+    await fleet.quiet();
+  },
+);

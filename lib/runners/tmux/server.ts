@@ -24,6 +24,11 @@ const WITHOUT_DESCRIPTORS = `for fd in $(ls /dev/fd); do
 done
 exec "$@"`;
 
+/** Whether the agent's `PATH` has a tmux. */
+export function hasTmux({ path, cwd }: Definition): boolean {
+  return findProgram("tmux", path, cwd) !== null;
+}
+
 function findTmux({ path, cwd }: Definition): string {
   const program = findProgram("tmux", path, cwd);
   if (program) return program;

@@ -19,6 +19,7 @@ const TYPING_MS = 5000;
 /** A shorter wait for a person is taken for a redraw, and not reported. */
 const REPORT_AFTER_MS = 600;
 const LEAVE_MS = 2000;
+const CONVERSATION_LOST = /No conversation found/;
 
 /** What is stored beside the continuation, and so dropped by `update --reset`. */
 interface Notes extends Memory {
@@ -101,12 +102,12 @@ export class Session {
 
   /** Throws, unless a new conversation may take the place of one that cannot be opened. */
   async #failedToStart(): Promise<void> {
-    if (this.#continuation !== null && this.#notes.tentative) return await this.#remember(null, {});
-    const { agent, definition } = this.#seat;
-    const reset = definition.vendor_cli && this.#continuation !== null
-      ? ` If the conversation is gone, "rouse update ${agent} --reset" begins a new one.`
-      : "";
-    const advice = `Put that right, then run "rouse resume ${agent}".${reset}`;
+    const { agent } = this.#seat;
+    const lost = this.#continuation !== null &&
+      CONVERSATION_LOST.test(this.pane.remains()?.screen ?? "");
+    if (lost && this.#notes.tentative) return await this.#remember(null, {});
+    const mend = lost ? `To begin anew, run "rouse update ${agent} --reset"` : "Put that right";
+    const advice = `${mend}, then run "rouse resume ${agent}".`;
     throw new Error(this.obituary(`before it could take mail. ${advice}`));
   }
 
@@ -127,8 +128,8 @@ export class Session {
     if (await this.pane.find()) return false;
     await this.close();
     await this.keepConversation();
-    await this.#remember(this.#continuation, { ...this.#notes, pane: await this.#digest() });
     this.files.remove("started", "prompted", "stopped", "introduced");
+    await this.#remember(this.#continuation, { ...this.#notes, pane: await this.#digest() });
     const { command, env } = this.occupant.launch(this.#continuation);
     const own = { ROUSE_TURN: seat.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
     await this.pane.start(command, { ...env, ...own });
