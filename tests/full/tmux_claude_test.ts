@@ -7,6 +7,7 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import { join } from "@std/path";
+import { until } from "../support/fleet.ts";
 import { ask, modelTest, spawnModel } from "../support/model_fleet.ts";
 import { NEEDS_TMUX, paneOf, receipts, runnerFile, turnEnds } from "../support/panes.ts";
 
@@ -168,19 +169,22 @@ paneTest(
   },
 );
 
-paneTest("in every turn of one pane, its rouse tools act as the agent", async (fleet, model) => {
-  await spawnModel(fleet, "a", "tmux", ["--permissions=full"]);
-  await ask(fleet, "a", "first");
+paneTest("in any turn of a pane, its hook and its tools act as the agent", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux");
+  // An interactive session does not wait for its MCP servers.
+  await until(async () => {
+    await ask(fleet, "a", "hello");
+    return model.requests.at(-1).transcript.includes("mcp__rouse__message") ||
+      model.requests.at(-1).tools.includes("mcp__rouse__message");
+  });
+  const { turns } = await fleet.agent("a");
   model.script(async () => {
     await fleet.ok(["send", "a", "in mid-turn"]);
-    return { shell: "rouse send cli 'from the pane'" };
+    return { tool: "rouse/message", input: { to: "cli", text: "from the pane" } };
   });
-  await ask(fleet, "a", "second");
+  await ask(fleet, "a", "once more");
   assertStringIncludes(model.requests.at(-1).latest, "in mid-turn");
-  assert(model.requests.at(-1).tools.some((name) => name.startsWith("mcp__rouse")));
-  assertEquals((await fleet.agent("a")).turns, 2);
-  assertEquals((await fleet.ok(["inbox"])).map(({ from, text }) => [from, text]), [[
-    "cli/a",
-    "from the pane",
-  ]]);
+  assertEquals((await fleet.agent("a")).turns, turns + 1);
+  const [{ from, text }] = await fleet.ok(["inbox"]);
+  assertEquals([from, text], ["cli/a", "from the pane"]);
 });
