@@ -36,13 +36,13 @@ const singly: Side = async (box, program, jobs) => {
   return await loop(box, program, jobs, '"$1" enqueue a0 job', '"$1" wait');
 };
 
-const pueue: Side = async (box, program, jobs) => {
+/** pueue with so many jobs at once, or with 0 no limit. */
+const pueue = (parallel: number): Side => async (box, program, jobs) => {
   const socket = box.path("pueue.socket");
   const shared = { pueue_directory: box.home, use_unix_socket: true, unix_socket_path: socket };
   box.env.PUEUE_CONFIG_PATH = box.write("pueue.yml", JSON.stringify({ shared }));
   box.start([`${program}d`], { stdout: "null" });
-  // No limit is its best case: it looks for finished jobs only a few times a second.
-  await until("pueued", () => box.run([program, "parallel", "0"]).catch(() => false));
+  await until("pueued", () => box.run([program, "parallel", `${parallel}`]).catch(() => false));
   return await loop(box, program, jobs, '"$1" add -- "$2"', '"$1" wait --quiet');
 };
 
@@ -57,18 +57,30 @@ const taskSpooler: Side = async (box, program, jobs) => {
   return await loop(box, program, jobs, '"$1" sh -c "$2"', '"$1" -w');
 };
 
-/** 1,000 jobs, one turn each, against pueue, nq and task-spooler. */
+const trialOf = (jobs: number) => (side: Side, program: string): Trial => async () => {
+  await using box = new Sandbox();
+  const ms = await side(box, program, jobs);
+  checkCount(`jobs that ${program} ran`, textOf(box.path("ran")).length, jobs);
+  return ms;
+};
+
+/** Like for like, one job at a time. pueue looks for finished jobs only a few times a second. */
+export const serial: Group = async function* (size) {
+  const jobs = size(1000, 10);
+  const work = `${count(jobs)} jobs, one at a time on both sides, against pueue (one run)`;
+  const program = await peer("pueue");
+  if (program instanceof Error) return yield notRun(work, program);
+  const trial = trialOf(jobs);
+  yield versus(work, await trial(batched, ROUSE)(), "pueue", await trial(pueue(1), program)(), 5);
+};
+
+/** 1,000 jobs, one turn each, against pueue at its best, nq and task-spooler. */
 export const jobs: Group = async function* (size) {
   const jobs = size(1000, 30);
-  const trial = (side: Side, program: string): Trial => async () => {
-    await using box = new Sandbox();
-    const ms = await side(box, program, jobs);
-    checkCount(`jobs that ${program} ran`, textOf(box.path("ran")).length, jobs);
-    return ms;
-  };
+  const trial = trialOf(jobs);
   const work = `${count(jobs)} jobs queued and finished`;
   const trials: Record<string, Trial> = { rouse: trial(batched, ROUSE) };
-  const sides = { pueue, nq, "task-spooler": taskSpooler };
+  const sides = { pueue: pueue(0), nq, "task-spooler": taskSpooler };
   for (const name of ["pueue", "nq", "task-spooler"] as const) {
     const program = await peer(name);
     if (program instanceof Error) yield notRun(`${work}, against ${name}`, program);
@@ -77,7 +89,8 @@ export const jobs: Group = async function* (size) {
   const { rouse, ...peers } = await interleave(size(3, 1), trials, 0);
   for (const name of Object.keys(sides).filter((name) => name in peers)) {
     const least = name === "pueue" ? 5 : undefined;
-    yield versus(`${work}, against ${name}`, rouse!, name, peers[name]!, least);
+    const against = name === "pueue" ? "pueue with no limit on parallel jobs" : name;
+    yield versus(`${work}, against ${against}`, rouse!, name, peers[name]!, least);
   }
   if (!peers.pueue) return;
   const ms = await trial(singly, ROUSE)();

@@ -3,7 +3,7 @@ import { acpx } from "./acpx.ts";
 import { batch } from "./batch.ts";
 import { deliver } from "./deliver.ts";
 import { history } from "./history.ts";
-import { jobs } from "./jobs.ts";
+import { jobs, serial } from "./jobs.ts";
 import type { Group, Row } from "./measure.ts";
 import { memory, soak } from "./memory.ts";
 import { relay } from "./relay.ts";
@@ -12,8 +12,11 @@ import { startup } from "./startup.ts";
 import { waiting } from "./waiting.ts";
 
 const GROUPS: Record<string, Group> = {
-  ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, soak },
+  ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, soak, serial },
 };
+
+/** Each of these takes longer than all the rest, and runs only when it is named. */
+const LONG = ["soak", "serial"];
 
 function describeMachine(): string {
   const cpu = textOf("/proc/cpuinfo").match(/^model name\s*: (.*)/m)?.[1] ?? Deno.build.arch;
@@ -58,9 +61,9 @@ console.log(describeMachine());
 if (quick) console.log("\nA quick run, with few repeats and smaller sizes: not figures to quote.");
 console.log("\n| Work | Figure | Ratio | Target | Result |\n| --- | --- | --- | --- | --- |");
 for (const name of named.length > 0 ? named : Object.keys(GROUPS)) {
-  if (name === "soak" && !quick && named.length === 0) {
-    const figure = "It takes longer than all the rest: run `bench/run soak`.";
-    print({ work: "Owner's memory after 100,000 turns", figure, result: "not run" });
+  if (LONG.includes(name) && !quick && named.length === 0) {
+    const figure = `It takes minutes: run \`bench/run ${name}\`.`;
+    print({ work: `The group \`${name}\``, figure, result: "not run" });
     continue;
   }
   try {

@@ -20,7 +20,7 @@ export interface Origin {
 }
 
 // As in bin/rouse. No configuration of the caller's directory may change what runs.
-const RUN = ["run", "--allow-all", "--quiet", "--no-lock", "--v8-flags=--max-semi-space-size=4"];
+const RUN = ["run", "--allow-all", "--quiet", "--no-lock", "--v8-flags=--max-semi-space-size=2"];
 const BESIDE_NODE_MODULES = [...RUN, "--no-config", "--node-modules-dir=manual"];
 
 /** The command that runs our CLI. Under the library, that is never the program that uses it. */
