@@ -232,7 +232,8 @@ export class Storm {
       }
     });
     const failure = Promise.all(acting).catch(() => this.calm.abort());
-    while (this.total < kills && !signal.aborted) {
+    const isEnough = () => this.total >= kills && Object.values(this.kills).every((n) => n > 0);
+    while (!isEnough() && !signal.aborted) {
       const before = this.total;
       await until(() => this.total > before || signal.aborted, "", this.options.patience)
         .catch(() => this.calm.abort(this.errors.push("Nothing was left to kill.")));
