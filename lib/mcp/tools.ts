@@ -3,6 +3,7 @@ import * as z from "zod/mini";
 import { badInput } from "../../schemas/error.ts";
 import {
   COMMON,
+  duration,
   type Fields,
   object,
   oneOf,
@@ -45,6 +46,7 @@ interface Offer {
 
 // Hosts cut a tool's result without a word, at about 40,000 characters.
 const ROOM = 24_000;
+const TIMEOUT = option(duration(), "", "Give up waiting after this long, such as 30s or 5m.");
 const SEND = ["key", "id", "notify", "wait", "timeout"];
 
 const OFFERS: Record<string, Offer> = {
@@ -112,7 +114,7 @@ function shortened(item: unknown): unknown {
 
 async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
   const { summary, details, fields } = await loadCommand(offer.path);
-  const all: Fields = { ...fields, ...COMMON, ...offer.narrowed };
+  const all: Fields = { ...fields, ...COMMON, timeout: TIMEOUT, ...offer.narrowed };
   const offered = Object.fromEntries(offer.fields.map((it) => [it, all[it]!]));
   const { properties = {}, required } = z.toJSONSchema(schemaOf(offered), { io: "input" });
   return {

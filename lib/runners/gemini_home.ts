@@ -1,6 +1,6 @@
 // Gemini CLI takes no MCP server on its command line, only from its home or from the project.
 // Neither is ours to change, so an agent gets a home of links to the user's, plus one extension.
-import { join } from "@std/path";
+import { join, resolve } from "@std/path";
 import { type Env, variable } from "../process/environment.ts";
 import { attempt, namesIn, removeTree, writeAtomically } from "../process/files.ts";
 import { byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
@@ -21,8 +21,9 @@ function mirror(original: string, copy: string, except: string): void {
 }
 
 /** Makes the agent's home for Gemini CLI, and returns the variables that the CLI needs for it. */
-export function geminiHome({ env, directory, rouse }: Seat): Env {
-  const users = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
+export function geminiHome({ env, directory, rouse, definition }: Seat): Env {
+  const named = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
+  const users = named && resolve(definition.cwd, named);
   const home = join(directory, "home");
   const extensions = join(".gemini", "extensions");
   if (users) {
@@ -41,8 +42,7 @@ export function geminiHome({ env, directory, rouse }: Seat): Env {
   // With these, the agents that this one wakes inherit the variables as they were.
   for (const name of Object.keys(changed)) changed[`ROUSE_WAS_${name}`] = env[name] ?? "";
 
-  const named = variableNames({ ...env, ROUSE_WAS_GEMINI_CLI_HOME: "" });
-  const forwarded = byReference(named);
+  const forwarded = byReference([...variableNames(env), "ROUSE_WAS_GEMINI_CLI_HOME"]);
   for (const [name, copy] of copies) forwarded[name] = `\${${copy}}`;
   const server = { command: rouse, args: ["mcp"], timeout: TOOL_TIMEOUT_SECONDS * 1000 };
   writeAtomically(

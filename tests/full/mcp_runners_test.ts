@@ -3,6 +3,7 @@ import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/as
 import { awaitFile, ofType, until } from "../support/fleet.ts";
 import { repository, sh } from "../support/git.ts";
 import { ask, modelTest, spawnModel } from "../support/model_fleet.ts";
+import { NEEDS_TMUX, receipts } from "../support/panes.ts";
 
 const SECRET = "s3cret-$HOME-${x:-y}-\\$z";
 
@@ -170,3 +171,19 @@ modelTest("agents that thank and spawn without end over MCP come to rest", async
   assertMatch((await fleet.mail("c")).find(({ about }) => about).text, /depth/);
   assertMatch((await fleet.run(["top", "--once"], { parse: false })).stdout, /Needs you.*hops/s);
 });
+
+modelTest(
+  "Claude Code in a pane has the tools, and gets mail in mid-turn",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux");
+    model.script(async () => {
+      await fleet.ok(["send", "a", "One more thing"]);
+      return { tool: "rouse/message", input: { to: "cli", text: "From the pane" } };
+    }, { say: "both" });
+    assertEquals(await ask(fleet, "a", "Begin"), "both");
+    assertStringIncludes(model.requests[1].latest, "One more thing");
+    assertEquals(await receipts(fleet, "a"), ["done 1", "done 1"]);
+    assertEquals((await fleet.ok(["inbox"])).map((it) => it.from), ["cli/a"]);
+  },
+  NEEDS_TMUX,
+);
