@@ -201,10 +201,10 @@ export class ClaudeCode implements Occupant {
     return account ? loginFailed(this.#seat, reason) as Outcome : { outcome: "failed", reason };
   }
 
-  async usage({ transcript = 0 }: Handover): Promise<Usage | undefined> {
+  async usage({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Usage | undefined> {
     const path = this.#files.field("accepted", "transcript_path");
     const prompt = this.#files.field("accepted", "prompt_id");
-    if (path && prompt) return await usageOf(path, transcript, prompt).catch(() => undefined);
+    if (path && prompt) return await usageOf({ path, from, prompt }, result);
   }
 
   async askToLeave(view: View): Promise<boolean> {

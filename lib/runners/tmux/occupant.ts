@@ -35,7 +35,7 @@ export interface Occupant {
   /** What a sentinel means. */
   judge(sentinel: Sentinel): Outcome;
   /** What the turn has cost, if it tells. */
-  usage?(handover: Handover): Promise<Usage | undefined>;
+  usage?(handover: Handover, outcome: Outcome): Promise<Usage | undefined>;
   /** Asks the program to exit, if there is a safe way. Returns whether it has asked. */
   askToLeave(view: View): Promise<boolean>;
 }

@@ -2,12 +2,29 @@
 import type { Usage } from "../../../schemas/parts.ts";
 import { attempt } from "../../process/files.ts";
 import { readLines } from "../../process/lines.ts";
+import { sleep } from "../../process/time.ts";
 import { parseObject } from "../json_line.ts";
+
+/** The transcript is written in batches, so the last answer may come after the Stop hook. */
+const LATE_MS = 2000;
+
+interface Answer {
+  id: string;
+  usage?: Record<string, number>;
+  content?: { text?: string }[];
+}
 
 interface Entry {
   type?: string;
   promptId?: string;
-  message?: { id?: string; usage?: Record<string, number> };
+  message?: Answer;
+}
+
+/** A prompt in a transcript, somewhere after the byte `from`. */
+export interface Place {
+  path: string;
+  from: number;
+  prompt: string;
 }
 
 /** Where the next entry of a transcript will begin. */
@@ -15,28 +32,32 @@ export function endOfTranscript(path: string | undefined): number {
   return (path && attempt(() => Deno.statSync(path).size)) || 0;
 }
 
-/** The tokens of the answers to one prompt, which was given after `from`. Sub-agents are left out. */
-export async function usageOf(
-  path: string,
-  from: number,
-  prompt: string,
-): Promise<Usage | undefined> {
+async function answersTo({ path, from, prompt }: Place): Promise<Answer[]> {
   const file = await Deno.open(path);
   await file.seek(from, Deno.SeekMode.Start);
   // An answer has an entry for each of its blocks.
-  const answers = new Map<string, Record<string, number>>();
+  const answers = new Map<string, Answer>();
   let current: string | undefined;
   for await (const { lines } of readLines(file.readable)) {
     for (const { type, promptId, message } of lines.map((line): Entry => parseObject(line) ?? {})) {
       if (type === "user") current = promptId ?? current;
-      if (current === prompt && message?.id && message.usage) {
-        answers.set(message.id, message.usage);
-      }
+      if (current === prompt && message?.usage) answers.set(message.id, message);
     }
   }
-  if (answers.size === 0) return undefined;
+  return [...answers.values()];
+}
+
+/** The tokens of the answers to a prompt, up to `result` if there is one. Sub-agents are left out. */
+export async function usageOf(place: Place, result?: string | null): Promise<Usage | undefined> {
+  let answers: Answer[];
+  for (const end = Date.now() + LATE_MS;; await sleep(15)) {
+    answers = await answersTo(place).catch(() => []);
+    const said = answers.at(-1)?.content?.at(-1)?.text?.trim();
+    if (!result || (said && result.trim().endsWith(said)) || Date.now() > end) break;
+  }
+  if (answers.length === 0) return undefined;
   const sum = (name: string): number =>
-    answers.values().reduce((sum, it) => sum + (it[name] ?? 0), 0);
+    answers.reduce((sum, it) => sum + (it.usage![name] ?? 0), 0);
   const cached = sum("cache_read_input_tokens");
   return {
     input_tokens: sum("input_tokens") + sum("cache_creation_input_tokens") + cached,

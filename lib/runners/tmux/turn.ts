@@ -36,7 +36,7 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
     throw error;
   });
   files.remove("token");
-  const outcome: Outcome = { ...ended, usage: await session.occupant.usage?.(handover) };
+  const outcome: Outcome = { ...ended, usage: await session.occupant.usage?.(handover, ended) };
   if (outcome.outcome !== "ok") files.remove("introduced");
   else {
     outcome.memory = session.settledNotes;
