@@ -1,8 +1,9 @@
-// Waking agents whose home is another host, through the watcher there.
+// Waking and dismissing agents whose home is another host, through the watcher there.
 import { errorItem, RouseError } from "../../schemas/error.ts";
 import { ticks } from "../process/bell.ts";
+import { loadRunner } from "../runners/registry.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { endCall, placeCall, readCall } from "../store/calls.ts";
+import { endCall, type Errand, nameCall, placeCall, readCall } from "../store/calls.ts";
 import type { Context } from "./context.ts";
 import type { Resolution } from "./wake.ts";
 
@@ -10,10 +11,23 @@ import type { Resolution } from "./wake.ts";
 const ABSENCE_MS = 700;
 const ANSWER_MS = 10_000;
 
-/** Resolves each target by the word of its host's watcher, or else as `host_offline`. */
-export async function wakeRemote(context: Context, targets: AgentRecord[]): Promise<Resolution[]> {
+const UNANSWERED: Record<Errand, (agent: AgentRecord) => string> = {
+  wake: ({ address, host }) =>
+    `Cannot wake ${address}: no watcher answers on its host ${host}. Its mail stays queued. ` +
+    'Run "rouse deliver --watch" there.',
+  dismiss: ({ address, host }) =>
+    `${address} is stopped, but its pane may still be open: no watcher answers on its host ` +
+    `${host}. Run "rouse stop ${address}" there.`,
+};
+
+/** For each target, null once its host's watcher has done the errand, or else why it has not. */
+async function callWatchers(
+  context: Context,
+  errand: Errand,
+  targets: AgentRecord[],
+): Promise<(RouseError | null)[]> {
   const store = await context.store();
-  const call = crypto.randomUUID();
+  const call = nameCall(errand);
   const hosts = [...new Set(targets.map(({ host }) => host))];
   await placeCall(store, call, targets);
   const started = context.now();
@@ -26,19 +40,30 @@ export async function wakeRemote(context: Context, targets: AgentRecord[]): Prom
       !answers.has(id) && asked - lastSeen.get(host)! < ABSENCE_MS && asked - started < ANSWER_MS;
     if (targets.some(isAwaited)) continue;
     await endCall(store, call);
-    return targets.map(({ id, address, host }) => {
-      const answer = answers.get(id);
-      if (answer && !answer.error) {
-        return { type: "AgentActive", agent_instance_hierarchy: address };
-      }
+    return targets.map((agent) => {
+      const answer = answers.get(agent.id);
+      if (answer && !answer.error) return null;
       // Rebuilt, so that a row of a shared store cannot put just anything on the wire.
-      const { code, message } = answer?.error ?? {
-        code: "host_offline",
-        message: `Cannot wake ${address}: no watcher answers on its host ${host}. Its mail stays ` +
-          'queued. Run "rouse deliver --watch" there.',
-      };
-      return errorItem(new RouseError(String(code), String(message), { agent: address }));
+      const { code, message } = answer?.error ??
+        { code: "host_offline", message: UNANSWERED[errand](agent) };
+      return new RouseError(String(code), String(message), { agent: agent.address });
     });
   }
   throw context.ending.reason;
+}
+
+/** Resolves each target by the word of its host's watcher, or else as `host_offline`. */
+export async function wakeRemote(context: Context, targets: AgentRecord[]): Promise<Resolution[]> {
+  return (await callWatchers(context, "wake", targets)).map((error, i) =>
+    error
+      ? errorItem(error)
+      : { type: "AgentActive", agent_instance_hierarchy: targets[i]!.address }
+  );
+}
+
+/** Has the agent's host end what its runner keeps alive between turns, if that is anything. */
+export async function dismissRemote(context: Context, agent: AgentRecord): Promise<void> {
+  if (!(await loadRunner(agent.definition!.runner)).dismiss) return;
+  const [error] = await callWatchers(context, "dismiss", [agent]);
+  if (error) throw error;
 }

@@ -3,11 +3,12 @@ import { errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { ticks } from "../process/bell.ts";
 import { type AgentRecord, agentsWithWork, refresh, type Scope } from "../store/agents.ts";
-import { answerCalls, attend, type Duties, stopAttending } from "../store/calls.ts";
+import { answerCalls, asksTo, attend, type Duties, stopAttending } from "../store/calls.ts";
 import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
 import { isHere } from "./hosts.ts";
 import { isPassing } from "./persist.ts";
+import { dismiss } from "./stopping.ts";
 import { haltedError } from "./waiting.ts";
 import type { Resolution } from "./wake.ts";
 
@@ -38,27 +39,45 @@ export async function watch(
     );
     said = messagesOf(items);
   };
+  const dismissing = new Map<string, Promise<unknown>>();
   for await (const _ of ticks([context.bell("changed")], over)) {
     try {
-      await sweep(store, delivery, scope, report);
+      // Calls are read first, so the look at the queue sees all mail that came before them.
+      const { calls, stopped }: Duties = store.shared
+        ? await attend(store)
+        : { calls: [], stopped: [] };
+      // Closing a pane takes seconds, which other agents' mail must not wait for.
+      for (const call of calls.filter((it) => asksTo("dismiss", it) && !dismissing.has(it.name))) {
+        // A call whose answer was lost is seen again.
+        const answered = answerDismissal(context, call).catch(() => {});
+        dismissing.set(call.name, answered.finally(() => dismissing.delete(call.name)));
+      }
+      const duties = { calls: calls.filter((it) => asksTo("wake", it)), stopped };
+      await sweep(store, delivery, scope, duties, report);
     } catch (error) {
       if (!isPassing(error)) throw error;
       report([errorItem(error)]);
     }
   }
+  await Promise.all(dismissing.values());
   if (store.shared) await stopAttending(store).catch(() => {});
+}
+
+async function answerDismissal(context: Context, call: Duties["calls"][number]): Promise<void> {
+  const store = await context.store();
+  const agent = await refresh(store, { id: call.agent_id });
+  // One that was resumed meanwhile may be in a turn again.
+  const error = agent?.halt ? await dismiss(context, agent).then(() => null, errorItem) : null;
+  await answerCalls(store, [{ ...call, error }]);
 }
 
 async function sweep(
   store: Store,
   delivery: Watched,
   scope: Scope,
+  { calls, stopped }: Duties,
   report: (items: Resolution[]) => void,
 ): Promise<void> {
-  // Calls are read first, so the look at the queue sees all mail that came before them.
-  const { calls, stopped }: Duties = store.shared
-    ? await attend(store)
-    : { calls: [], stopped: [] };
   const exactly = [...scope.exactly ?? [], ...calls.map(({ address }) => address)];
   const targets = (await agentsWithWork(store, { ...scope, exactly })).filter((agent) =>
     isHere(store, agent)

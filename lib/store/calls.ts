@@ -1,4 +1,4 @@
-// Shared stores only: one host calls on another's watcher to wake an agent, and reads its answer.
+// Shared stores only: one host calls on another's watcher to see to an agent, and reads its answer.
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { type AgentRecord, agentsWhere } from "./agents.ts";
 import { fromJson, type Store, toJson } from "./store.ts";
@@ -7,10 +7,20 @@ import { fromJson, type Store, toJson } from "./store.ts";
 const WATCHING = 0x726f7573;
 const FORGOTTEN_MS = 3_600_000;
 
-/** What a watcher found: null if an owner there holds the agent, or else why none can. */
+/** To wake an agent, or to end what a stopped one's runner keeps alive between turns. */
+export type Errand = "wake" | "dismiss";
+
+/** A new name for a call, which also tells the watcher what is wanted. */
+export const nameCall = (errand: Errand): string => `${errand}-${crypto.randomUUID()}`;
+
+/** Whether a call is for this errand. */
+export const asksTo = (errand: Errand, call: { name: string }): boolean =>
+  call.name.startsWith(`${errand}-`);
+
+/** What came of a call: null if its errand is done, or else why it cannot be. */
 export type CallAnswer = { error: ErrorItem | null };
 
-/** Asks for these agents to be woken. `call` names the question. */
+/** Calls on the watchers of these agents. */
 export function placeCall(store: Store, call: string, agents: AgentRecord[]): Promise<void> {
   return store.write(async (sql) => {
     for (const { id } of agents) {

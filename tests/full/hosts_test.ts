@@ -2,37 +2,8 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { join } from "@std/path";
 import { awaitFile, Fleet, MARKER, ofType, types, until } from "../support/fleet.ts";
-import { NO_POSTGRES, PASSWORD, Postgres, Proxy } from "../support/postgres.ts";
-
-let server;
-if (!NO_POSTGRES) {
-  Deno.test.beforeAll(async () => server = await Postgres.start());
-  Deno.test.afterAll(() => server[Symbol.asyncDispose]());
-}
-
-/** A test with the hosts `a` and `b`, which reach a database of their own through `proxy`. */
-function hostsTest(name, body) {
-  Deno.test(`PostgreSQL: ${name}`, { ignore: NO_POSTGRES }, async () => {
-    const database = await server.database();
-    using proxy = new Proxy(server.port);
-    const ROUSE_STORE = server.url(database, proxy.port);
-    await using a = new Fleet({ ROUSE_STORE, ROUSE_HOST: "a" });
-    await using b = new Fleet({ ROUSE_STORE, ROUSE_HOST: "b" });
-    await body({
-      a,
-      b,
-      proxy,
-      database,
-      sql: (text, values) => server.query(database, text, values),
-    });
-  });
-}
-
-async function watch(host) {
-  const watcher = host.start(["deliver", "--watch"]);
-  await watcher.sees(MARKER);
-  return watcher;
-}
+import { hostsTest, server, watch } from "../support/hosts.ts";
+import { NO_POSTGRES, PASSWORD, Postgres } from "../support/postgres.ts";
 
 hostsTest("hosts that start together make the schema once", async ({ a, b, sql }) => {
   await Promise.all([a, b, a, b, a, b].map((host, i) => host.spawn(`n${i}`, "cat")));
@@ -48,6 +19,12 @@ hostsTest("a newer schema is refused untouched", async ({ a, sql }) => {
     await sql("SELECT version, (SELECT count(*) FROM rouse.messages) FROM rouse.format"),
     [{ version: 99, count: "0" }],
   );
+});
+
+hostsTest("a database that cannot hold every text is refused", async ({ a, sql }) => {
+  await sql("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+  const env = { ROUSE_STORE: server.url("latin") };
+  assertMatch((await a.fails(["ls"], 1, "store_refused", { env })).message, /LATIN1.*UTF8/);
 });
 
 hostsTest(
@@ -201,7 +178,11 @@ hostsTest("the password shows in no output, file or argument", async ({ a, proxy
 
   const url = server.url(database, proxy.port);
   const refused = {
-    store_refused: [url.replace("s3cr", "s3cr3"), `${url}_none`],
+    store_refused: [
+      url.replace("s3cr", "s3cr3"),
+      `${url}_none`,
+      `postgres://127.0.0.1:${proxy.port}?user=rouse&password=x@s3cr`,
+    ],
     bad_store: [url.replace("%40", "@"), url.replace("postgres", "mysql"), `${url}?s3cr=1`],
   };
   for (const [code, urls] of Object.entries(refused)) {

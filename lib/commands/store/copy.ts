@@ -1,8 +1,11 @@
-import { badInput, refused } from "../../../schemas/error.ts";
+import { ROOT } from "../../../schemas/address.ts";
+import { badInput, errorItem, refused } from "../../../schemas/error.ts";
 import { required, text } from "../../../schemas/fields.ts";
 import { connect, storeExists } from "../../delivery/connection.ts";
 import { vouchFor } from "../../delivery/hosts.ts";
+import { dismiss } from "../../delivery/stopping.ts";
 import { hasOwner } from "../../delivery/wake.ts";
+import { listAgents, subtree } from "../../store/agents.ts";
 import { copyStore } from "../../store/copy.ts";
 import { parseUrl } from "../../store/postgres/settings.ts";
 import { command } from "../command.ts";
@@ -46,5 +49,10 @@ export default command({
       for (const agent of all) await vouchFor(context.home(), agent);
     });
     yield { type: "StoreCopied", agents, messages, turns, tokens };
+    // An open pane has the old environment, so its agent would go on using the sealed file.
+    const before = { ...context, store: () => Promise.resolve(source) };
+    for (const agent of await listAgents(source, subtree(ROOT, true))) {
+      yield await dismiss(before, agent).then(() => [], errorItem);
+    }
   },
 });

@@ -182,6 +182,18 @@ export class Link {
     }
   }
 
+  /** Elsewhere a turn whose answer has a character too many could never be recorded. */
+  async #requireUnicode(): Promise<void> {
+    const encoding = String((await this.script("SHOW server_encoding"))[0]!.server_encoding);
+    // SQL_ASCII keeps bytes as they come.
+    if (encoding === "UTF8" || encoding === "SQL_ASCII") return;
+    throw new RouseError(
+      "store_refused",
+      `Cannot use the store ${this.label}: its encoding ${encoding} cannot hold every text. ` +
+        'Make the database with "createdb --encoding UTF8 --template template0".',
+    );
+  }
+
   async #migrate(): Promise<void> {
     const formatAfter = async (script: string): Promise<number> => {
       // A query of the catalog, which unlike a look-up by name sees what others have just made.
@@ -199,6 +211,7 @@ export class Link {
     );
     const scripts = migrationsFrom(format, DIALECT, this.label);
     if (format === 0) {
+      await this.#requireUnicode();
       // An administrator may have made the schema, for a user who may not make one.
       const made = await this.script("SELECT 1 FROM pg_namespace WHERE nspname = 'rouse'");
       await this.script(

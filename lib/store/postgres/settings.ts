@@ -37,8 +37,9 @@ function bad(problem: string): RouseError {
 
 /** The parameters that a URL gives. */
 export function parseUrl(url: string): Parameters {
+  // An @ that follows `?name=` belongs to that parameter, which may be the password.
   const form =
-    /^postgres(?:ql)?:\/\/(?:([^:@/]*)(?::([^@/]*))?@)?(\[[^\]]*\]|[^:@/?]*)(?::(\d+))?(?:\/([^?@]*))?(?:\?(.*))?$/;
+    /^postgres(?:ql)?:\/\/(?:(?![^@]*\?\w+=)([^:@/]*)(?::([^@/]*))?@)?(\[[^\]]*\]|[^:@/?]*)(?::(\d+))?(?:\/([^?@]*))?(?:\?(.*))?$/;
   const [whole, user, password, host, port, dbname, query = ""] = form.exec(url.trim()) ?? [];
   const malformed = bad(
     "it must be like postgres://user@host:5432/database, with any special character percent-encoded",
