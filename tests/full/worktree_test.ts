@@ -99,6 +99,8 @@ fleetTest("remove keeps a worktree that holds anything which no branch has", asy
     staged: ["echo x > b; git add b", "uncommitted work"],
     hidden: ["git update-index --assume-unchanged src/a.txt; echo x >> src/a.txt", "src/a.txt"],
     detached: ["git checkout -q --detach; git commit -q --allow-empty -m x", "on no branch"],
+    nested: ["git worktree add -qb sub ignored/sub; echo x > ignored/sub/draft", "in ignored/sub/"],
+    cloned: ["git clone -q . ignored; echo x >> ignored/src/a.txt", "in ignored/"],
     locked: ["git worktree lock .", "locked"],
   };
   for (const [name, [script, reason]] of Object.entries(cases)) {

@@ -54,4 +54,8 @@ async function unsaved(context: Context, path: string): Promise<string | undefin
   if (unwatched) return `git was told not to look for changes in ${unwatched}`;
   const adrift = ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"];
   if (await git.output(...adrift)) return "it has commits that are on no branch";
+  // Git lists an ignored clone or worktree as a directory, and would delete it without a look.
+  const ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
+  const inner = (await git.output(...ignored)).split("\0").find((name) => name.endsWith("/"));
+  if (inner) return `it holds another repository, in ${inner}`;
 }
