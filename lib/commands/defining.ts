@@ -98,7 +98,7 @@ export function continuationOf({ continuation }: Options): string | undefined {
   return continuation;
 }
 
-/** Applies options to a definition, or to the defaults. An empty file or model clears it. */
+/** Applies options to a definition, or to the defaults. An empty path or model clears it. */
 export async function define(
   context: Context,
   options: Options,
@@ -145,13 +145,21 @@ export async function define(
     if (definition.env_file) await readEnvFile(definition.env_file);
   }
   if (given(options.instructions)) {
-    const source = options.instructions &&
-      fileSource("instructions file", callersPath(context, options.instructions));
-    definition.instructions =
-      source && (await readText(source, MAX.settingsFile, context.ending)).trim() || null;
+    const path = options.instructions;
+    definition.instructions = path ? await readInstructions(context, path) : null;
   }
   await (await loadRunner(runner)).check?.(definition);
   return definition;
+}
+
+async function readInstructions(context: Context, path: string): Promise<string> {
+  const source = fileSource("instructions file", callersPath(context, path));
+  const text = (await readText(source, MAX.settingsFile, context.ending)).trim();
+  if (text) return text;
+  throw badInput(
+    "empty_text",
+    `${source.what} is empty. Write them there, or leave the option out.`,
+  );
 }
 
 function variablesOf(options: Options, old?: Definition): Pick<Definition, "env" | "unset_env"> {

@@ -50,6 +50,13 @@ async function create(
   return definition;
 }
 
+/** The send checks again. This keeps one that is bound to fail from leaving an agent behind. */
+async function requireSoundLedger(home: string): Promise<void> {
+  const { auditLedger, ledgerDamaged } = await import("../../identity/ledger.ts");
+  const { problems } = await auditLedger(home);
+  if (problems.length > 0) throw ledgerDamaged(home, problems);
+}
+
 export default command({
   summary: "Create an agent below the caller. With text, go on as message does.",
   details:
@@ -78,6 +85,7 @@ export default command({
     const sends = textFields(request).length > 0 ||
       Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
     const letter = sends ? await readLetter(context, request, address) : null;
+    if (request.verified) await requireSoundLedger(context.home());
 
     const created = await create(context, request, address);
     if (created) {
