@@ -58,6 +58,7 @@ export function listClaims(home: string): StoredClaim[] {
     if (line === "") return [];
     try {
       const claim: StoredClaim = JSON.parse(line);
+      if (typeof claim.path !== "string") throw new TypeError("It has no path.");
       return claim.holder.agent === null && isProvablyGone(claim.holder.evidence) ? [] : [claim];
     } catch {
       throw new RouseError(

@@ -57,6 +57,9 @@ export function countThatFit(messages: { size: number }[], bytes: number): numbe
   return over < 0 ? messages.length : Math.max(over, 1);
 }
 
+/** These go into a prompt's header, where a writer of a shared store must not add words. */
+const oneWord = (column: string): string => column.replace(/[^\w./-]/g, "_");
+
 /** Messages as items. `verified` is only what the sender claimed: the ledger has the last word. */
 export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
   const items: Message[] = [];
@@ -70,7 +73,7 @@ export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Mes
     items.push(...rows.map((row): Message => ({
       type: "Message",
       id: String(row.id),
-      from: row.sender!,
+      from: oneWord(row.sender!),
       agent_instance_hierarchy: row.address!,
       text: JSON.parse(row.text!),
       sent_at: new Date(row.sent_at!).toISOString(),
@@ -79,7 +82,8 @@ export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Mes
       locator: fromJson(row.locator!),
       state: row.state!,
       ...(row.replace_key !== null && { key: JSON.parse(row.replace_key!) }),
-      ...(row.about !== null && { about: String(row.about), outcome: row.outcome! }),
+      ...(row.about !== null &&
+        { about: String(row.about), outcome: oneWord(row.outcome ?? "") as Message["outcome"] }),
       ...(row.reason !== null && { reason: JSON.parse(row.reason!) }),
     })));
   }

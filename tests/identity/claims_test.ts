@@ -163,9 +163,11 @@ fleetTest("--timeout ends the wait for a claimer that is stuck", async (fleet) =
 fleetTest("a damaged claims file is named and left alone", async (fleet) => {
   await claims(fleet, ONE, "acquire", ["src"]);
   const file = `${fleet.home}/claims.ndjson`;
-  Deno.writeTextFileSync(file, "{}\n", { append: true });
-  const before = Deno.readTextFileSync(file);
-  const { message } = await fleet.fails(["claims", "acquire", "docs"], 1, "claims_damaged");
-  assertStringIncludes(message, `Line 2 of ${file}`);
-  assertEquals(Deno.readTextFileSync(file), before);
+  const sound = Deno.readTextFileSync(file);
+  for (const line of ['{"path":"/a"}', '{"holder":{"agent":"cli/a"}}']) {
+    Deno.writeTextFileSync(file, sound + line);
+    const { message } = await fleet.fails(["claims", "acquire", "docs"], 1, "claims_damaged");
+    assertStringIncludes(message, `Line 2 of ${file}`);
+    assertEquals(Deno.readTextFileSync(file), sound + line);
+  }
 });
