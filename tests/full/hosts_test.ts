@@ -22,6 +22,15 @@ hostsTest("a newer schema is refused untouched", async ({ a, sql }) => {
   );
 });
 
+hostsTest("a server that never answers is an error, or ends with --timeout", async ({ a }) => {
+  using silent = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const within = (seconds) => ({
+    env: { ROUSE_STORE: `${server.url("none", silent.addr.port)}?connect_timeout=${seconds}` },
+  });
+  await a.fails(["ls"], 1, "store_unreachable", within(1));
+  await a.fails(["ls", "--timeout", "1s"], 124, "timeout", within(3600));
+});
+
 hostsTest("a database that cannot hold every text is refused", async ({ a, sql }) => {
   await sql("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
   const env = { ROUSE_STORE: server.url("latin") };

@@ -11,6 +11,14 @@ const RECEIPTS_KEPT_MS = 86_400_000;
 
 const codeOf = (error: unknown): string | null => error instanceof RouseError ? error.code : null;
 
+function unlessAborted(task: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    task.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
 /** Opens the database at a URL. `listen` subscribes to its commits, those of other hosts too. */
 export async function openPostgres(
   url: string,
@@ -25,7 +33,7 @@ export async function openPostgres(
   ]);
   const link = Link.acquire(key, () => settingsOf(url, env));
   // A database that was never reached is a quick error. One that goes away is waited for.
-  await link.use(() => Promise.resolve()).catch((error) => {
+  await unlessAborted(link.use(() => Promise.resolve()), signal).catch((error) => {
     link.release();
     throw error;
   });
