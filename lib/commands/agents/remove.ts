@@ -2,7 +2,7 @@ import { errorItem } from "../../../schemas/error.ts";
 import { flag } from "../../../schemas/fields.ts";
 import type { ErrorItem } from "../../../schemas/stream.ts";
 import type { Context } from "../../delivery/context.ts";
-import { distrustOf, isHere } from "../../delivery/hosts.ts";
+import { distrustOf, isHere, requireHere } from "../../delivery/hosts.ts";
 import {
   definitionsDirectory,
   lockPath,
@@ -14,7 +14,7 @@ import { wakeQuietly } from "../../delivery/wake.ts";
 import { releaseClaimsOf } from "../../identity/claims.ts";
 import { removeTree } from "../../process/files.ts";
 import { waitForLock } from "../../process/lock.ts";
-import type { AgentRecord } from "../../store/agents.ts";
+import { type AgentRecord, listAgents } from "../../store/agents.ts";
 import { removeAgents } from "../../store/lifecycle.ts";
 import { command } from "../command.ts";
 import { steeredScope, TARGET } from "../steering.ts";
@@ -51,8 +51,12 @@ export default command({
   items: ["AgentRemoved"],
   async *run(request, context) {
     const scope = await steeredScope(context, request, "remove");
-    if (request.force) yield await stopAgents(context, scope);
     const store = await context.store();
+    // Only its own host can clear away an agent's pane, claims and worktree.
+    for (const agent of store.shared ? await listAgents(store, scope) : []) {
+      if (agent.definition) requireHere(store, agent, "remove");
+    }
+    if (request.force) yield await stopAgents(context, scope);
     const { removed, wake } = await removeAgents(store, scope, request.force === true);
     yield await wakeQuietly(context, wake);
     for (const agent of removed) {
