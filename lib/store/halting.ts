@@ -2,6 +2,7 @@
 import { agentById, type AgentRecord, agentsIn, type Scope } from "./agents.ts";
 import { envelopes } from "./messages.ts";
 import { notify } from "./notices.ts";
+import { hopsFrom } from "./sending.ts";
 import { setColumns, type Sql, type Store, toJson } from "./store.ts";
 
 /** The columns of an agent that no owner is working on. */
@@ -60,13 +61,19 @@ export function markResumed(
   store: Store,
   scope: Scope,
   checkHold: (agent: AgentRecord) => void,
+  turn: string | null = null,
 ): Promise<void> {
   return store.write(async (sql) => {
     const pending = "WHERE agent_id = ? AND state = 'pending'";
+    const hops = await hopsFrom(sql, turn);
     for (const agent of await agentsIn(sql, scope, "halt IS NOT NULL")) {
       if (agent.halt === "held") {
         checkHold(agent);
         await sql.run(`UPDATE messages SET excused = 1, hops = 0 ${pending}`, agent.id);
+      } else if (agent.halt === "blocked") {
+        // As for a send, or a turn could resume at each notice of the block for ever.
+        const chain = `UPDATE messages SET excused = 0, hops = ? ${pending} AND hops < ?`;
+        await sql.run(chain, hops, agent.id, hops);
       }
       await setColumns(sql, "agents", agent.id, { halt: null, halt_reason: null });
     }
