@@ -17,6 +17,7 @@ import { LogWriter } from "./log_writer.ts";
 import { Merge } from "./merge.ts";
 import { Owner } from "./owner.ts";
 import { lockPath, logDirectory } from "./paths.ts";
+import { blindSpotOf } from "./recovery.ts";
 import { obstacleOf } from "./runnable.ts";
 import { closeIfOwnerless } from "./stopping.ts";
 import { MARKER, type Resolution, wakeQuietly } from "./wake.ts";
@@ -69,7 +70,7 @@ class Delivery implements AsyncDisposable {
     go: Promise<unknown>,
   ): Promise<AgentActive | AgentSpawned | ErrorItem> {
     const obstacle = await distrustOf(this.context.home(), this.store, agent) ??
-      await obstacleOf(agent);
+      await obstacleOf(agent) ?? await blindSpotOf(this.context, agent);
     if (obstacle) return errorItem(obstacle);
     const about = { agent_instance_hierarchy: agent.address };
     try {

@@ -160,7 +160,8 @@ export class Owner {
   ): Promise<boolean> {
     await using interrupt = this.#interruptWhen("halted", async () => {
       const now = await refresh(this.#store, agent);
-      return !now || now.interrupt;
+      // A host of the same name with other locks may have closed this turn, taking us for dead.
+      return now?.turnId !== agent.turnId || now.interrupt;
     });
     const { closing, markers } = await runTurn({
       context: this.#context,

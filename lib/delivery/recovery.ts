@@ -8,6 +8,7 @@ import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
 import type { Context } from "./context.ts";
 import { persist } from "./persist.ts";
+import { hasOwner } from "./wake.ts";
 
 async function markersOf(home: string, address: string, id: string): Promise<MarkerFile[]> {
   return (await readMarkers(home, address))
@@ -21,6 +22,17 @@ function outOfSight(address: string): RouseError {
       "still be running there. Its mail is kept. Run this command outside.",
     { agent: address },
   );
+}
+
+/** An error if the agent's owner is dead, and its turn cannot be seen from here to be ended. */
+export async function blindSpotOf(
+  context: Context,
+  agent: AgentRecord,
+): Promise<RouseError | null> {
+  if (!agent.turnId || hasOwner(context, agent)) return null;
+  // If the markers cannot be read now, recovery itself will refuse.
+  const files = await markersOf(context.home(), agent.address, agent.turnId).catch(() => []);
+  return files.some(({ marker }) => isFromOutside(marker)) ? outOfSight(agent.address) : null;
 }
 
 /** Ends the processes of a turn that this process did not start. Returns its markers. */

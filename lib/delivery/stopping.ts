@@ -46,6 +46,7 @@ async function stopOne(context: Context, agent: AgentRecord): Promise<ErrorItem[
     throw new RouseError(here ? "owner_unresponsive" : "host_offline", message, { agent: address });
   }
   if (here) await dismiss(context, agent);
+  else await (await import("./remote.ts")).dismissRemote(context, agent);
   return errors;
 }
 
