@@ -31,7 +31,7 @@ const USUAL = [
   ...["ROUSE_TURN", "ROUSE_GIVEN"],
 ];
 const RELATED =
-  /^(ANTHROPIC|CLAUDE|CODEX|OPENAI|GEMINI|GOOGLE|AWS|AZURE|XDG|DENO|DISABLE)_|_PROXY$|^SSH_AUTH_SOCK$|CERT/i;
+  /^(ANTHROPIC|CLAUDE|CODEX|OPENAI|GEMINI|GOOGLE|AWS|AZURE|XDG|DENO|DISABLE)_|^PG|_PROXY$|^SSH_AUTH_SOCK$|CERT/i;
 
 /** The names of the variables to forward, for a host that keeps them from its servers. */
 function forwarded(env: Env): string[] {
