@@ -26,7 +26,8 @@ Deno.test("an ACP tool is allowed by its kind, and an unknown kind only at full"
     assertEquals(choices("/", { kind }), ALWAYS);
   }
   for (const kind of ["edit", "delete", "move"] as const) {
-    assertEquals(choices("/", { kind }), FROM_EDIT);
+    assertEquals(choices("/", { kind, locations: [{ path: "a" }] }), FROM_EDIT);
+    assertEquals(choices("/", { kind, rawInput: { path: "anywhere" } }), ONLY_FULL);
   }
   for (const kind of ["execute", "fetch", "switch_mode", "other", undefined] as const) {
     assertEquals(choices("/", { kind }), ONLY_FULL);

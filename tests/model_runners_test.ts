@@ -122,7 +122,7 @@ fleetTest(
         },
       ],
       ask: {
-        toolCall: { toolCallId: "t" },
+        toolCall: { toolCallId: "t", locations: [{ path: "a.txt" }] },
         options: ["allow_once", "reject_once"].map((kind) => ({
           kind,
           optionId: kind,

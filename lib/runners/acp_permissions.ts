@@ -24,13 +24,16 @@ function destination(path: string): string | null {
   return parent && join(parent, basename(path));
 }
 
+/** A call that names no path could write anywhere. */
 function staysIn(directory: string, { locations, content }: ToolCallUpdate): boolean {
   const diffs = (content ?? []).filter((part) => part.type === "diff");
   const root = Deno.realPathSync(directory).replace(/\/?$/, "/");
+  const named = [...locations ?? [], ...diffs];
   // Not normalized first: `link/..` is the parent of the link's target.
-  return [...locations ?? [], ...diffs].every(({ path }) =>
-    destination(isAbsolute(path) ? path : `${directory}/${path}`)?.startsWith(root)
-  );
+  return named.length > 0 &&
+    named.every(({ path }) =>
+      destination(isAbsolute(path) ? path : `${directory}/${path}`)?.startsWith(root)
+    );
 }
 
 /** The option to choose, if any fits. Below `full` nothing is allowed for longer than one call. */
