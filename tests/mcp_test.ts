@@ -96,6 +96,8 @@ fleetTest("over MCP an agent spawns nothing wider than itself", async (fleet) =>
   for (const cwd of [other, "..", "link", "src/../..", ".git/hooks", "/"]) {
     await host.fails("not_permitted", "spawn", { ...spawn, cwd });
   }
+  const inner = await repository(fleet, "repo/inner");
+  await host.fails("not_permitted", "spawn", { ...spawn, cwd: inner, worktree: "x" });
   await host.fails("missing_directory", "spawn", { ...spawn, cwd: "nowhere" });
   await host.fails("not_permitted", "spawn", { ...spawn, name: "../w" });
   assertEquals((await fleet.ok(["ls"])).length, 1);

@@ -60,6 +60,11 @@ export async function confineSpawn(request: Spawn, client: Client): Promise<Spaw
     throw notPermitted(`in ${cwd}`, "git runs the programs that are kept there");
   }
 
+  // A checkout runs the filters that a repository's configuration names.
+  if (request.worktree && repository && repositoryOf(cwd) !== repository) {
+    throw notPermitted(`in a worktree of ${cwd}`, "that is another repository, inside yours");
+  }
+
   // PATH may lead into the directory that the agent writes to, as node_modules/.bin does.
   const program = findProgram(request.runner!, client.surroundings.env.PATH ?? "", cwd);
   const couldReplace = (path?: string | null): boolean => !!path && isInside(path, home);
