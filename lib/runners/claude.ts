@@ -17,6 +17,12 @@ const HEADLESS = [
 const MOST_RETRIES = 2;
 const LONGEST_RETRY_MS = 15_000;
 
+/** Claude Code's names for the errors that no retry mends, but only a person. */
+const ACCOUNT_ERRORS = [
+  ...["authentication_failed", "cloud_credential_error", "verification_required"],
+  ...["account_on_hold", "billing_error", "oauth_org_not_allowed", "org_disabled_credential"],
+];
+
 interface Block {
   type: string;
   text?: string;
@@ -58,17 +64,19 @@ type Event =
     message: { content: Block[] | string; id?: string; usage?: Tokens };
     parent_tool_use_id?: string | null;
     error?: string;
+    /** Sometimes a narrower name than `error`. */
+    api_error?: string;
   };
 
-/** The verdict on an API error, by Claude Code's name for its kind. */
+/** The verdict on an API error, by Claude Code's names for its kind. */
 function judge(
   { turn }: Exchange,
-  kind: string | undefined,
+  kinds: (string | undefined)[],
   reason: string,
   until?: number,
 ): Verdict {
-  if (kind === "rate_limit") return { outcome: "rate_limited", reason, until };
-  const account = kind === "authentication_failed" || kind === "billing_error";
+  if (kinds.includes("rate_limit")) return { outcome: "rate_limited", reason, until };
+  const account = ACCOUNT_ERRORS.some((kind) => kinds.includes(kind));
   return account ? loginFailed(turn, reason) : { outcome: "failed", reason };
 }
 
@@ -109,7 +117,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, server.args)];
   if (resume) command.push(`--resume=${resume}`);
   const child = await turn.start(command, { input: userMessage(prompt) });
-  let apiError: string | undefined;
+  let apiError: (string | undefined)[] = [];
   let resetsAt: number | undefined;
   // The answers that no result has yet accounted for, in case none comes.
   const unbilled = new Map<string, Tokens>();
@@ -127,7 +135,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       const until = event.retry_delay_ms > LONGEST_RETRY_MS
         ? Date.now() + event.retry_delay_ms
         : resetsAt;
-      const verdict = judge(exchange, event.error, `Claude Code reports ${event.error}.`, until);
+      const verdict = judge(exchange, [event.error], `Claude Code reports ${event.error}.`, until);
       if (verdict.outcome !== "failed") exchange.conclude(verdict, 0);
     } else if (event.type === "rate_limit_event") {
       const info = event.rate_limit_info;
@@ -136,11 +144,11 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       const { id, usage } = event.message;
       if (id && usage) unbilled.set(id, usage);
       if (event.parent_tool_use_id || typeof event.message.content === "string") return;
-      apiError = event.error;
+      apiError = [event.error, event.api_error];
       for (const block of event.message.content) {
         if (block.type === "tool_use") exchange.tools.add(block.id!);
         else if (block.type === "tool_result") exchange.tools.delete(block.tool_use_id!);
-        else if (event.type === "assistant" && !apiError) exchange.say(block.text);
+        else if (event.type === "assistant" && !event.error) exchange.say(block.text);
       }
     } else if (event.type === "result") {
       unbilled.clear();

@@ -5,7 +5,7 @@ import { attempt } from "../process/files.ts";
 import { isDirectory } from "../process/programs.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
+import { mayCommit, TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
 import { escapeSkillMentions } from "./prompt.ts";
 import type { Runner, Seat } from "./runner.ts";
 
@@ -25,6 +25,10 @@ const HEADLESS = [
 ];
 
 const TOOL_ITEMS = ["command_execution", "mcp_tool_call", "collab_tool_call"];
+
+/** Its words for a thread that is deleted, archived, or damaged, as by a power cut. */
+const UNOPENABLE =
+  /(no rollout found|rollout at |failed to read session|session \S+ is archived).*/;
 
 type Event =
   | { type: "thread.started"; thread_id: string }
@@ -54,9 +58,9 @@ function mcpOptions({ rouse, env }: Seat): string[] {
 }
 
 /** What a commit writes to. Not the hooks and the configuration, which name programs to run. */
-function gitDirectories({ worktree, permissions }: Definition): string[] {
-  if (!worktree || permissions !== "edit") return [];
-  const { git_dir, path } = worktree;
+function gitDirectories(definition: Definition): string[] {
+  if (!mayCommit(definition)) return [];
+  const { git_dir, path } = definition.worktree!;
   const link = attempt(() => Deno.readTextFileSync(join(path, ".git"))) ?? "";
   const own = resolve(path, link.slice("gitdir: ".length).trimEnd());
   return [
@@ -99,9 +103,10 @@ function judge(seat: Seat, reason: string): Verdict {
   if (/status:? 429|usage limit|rate limit/i.test(reason)) {
     return { outcome: "rate_limited", reason, until: resetTime(reason, seat.env.TZ) };
   }
-  const account =
-    /status:? 40[13]|Missing environment variable|Quota exceeded|(sign|log) in again/i;
-  return account.test(reason) ? loginFailed(seat, reason) : { outcome: "failed", reason };
+  const login = /status:? 40[13]|Missing environment variable|(sign|log) in again/i;
+  const plan = /status:? 402|Quota exceeded|out of credits|spend cap|with your ChatGPT plan/i;
+  const isRefusal = login.test(reason) || plan.test(reason);
+  return isRefusal ? loginFailed(seat, reason) : { outcome: "failed", reason };
 }
 
 async function speak(exchange: Exchange): Promise<Verdict> {
@@ -132,7 +137,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       exchange.conclude({ outcome: "ok" });
     } else if (event.type === "turn.failed") exchange.conclude(judge(turn, event.error.message));
   });
-  const missing = exit.stderrTail.match(/no rollout found.*/);
+  const missing = resume && !exchange.opened && exit.stderrTail.match(UNOPENABLE);
   return missing ? { outcome: "gone", reason: missing[0] } : leftEarly("Codex", exit);
 }
 

@@ -7,6 +7,9 @@ import type { Outcome, Runner, Seat, Turn } from "./runner.ts";
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
+// The conversation still holds the old preamble, with instructions that may have been cleared.
+const REPLACES = "What follows replaces rouse's earlier introduction, and any instructions in it.";
+
 /** Runs a CLI once. What it returns holds only if the exchange has no verdict of its own. */
 type Speak = (exchange: Exchange) => Promise<Verdict>;
 
@@ -33,7 +36,8 @@ async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
   const introduced = await digest(introduction);
   const run = async (resume: string | null, notes: Notes): Promise<[Exchange, Verdict]> => {
     const known = notes.introduced === introduced;
-    const prompt = formatPrompt(turn.messages, known ? undefined : introduction);
+    const told = notes.introduced ? `${REPLACES}\n\n${introduction}` : introduction;
+    const prompt = formatPrompt(turn.messages, known ? undefined : told);
     const exchange = new Exchange(turn, resume, notes, prompt);
     const fallback = await speak(exchange);
     const verdict = exchange.verdict ?? fallback;

@@ -6,7 +6,7 @@ import { removeTree, writeAtomically } from "../process/files.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import { geminiHome } from "./gemini_home.ts";
-import { COMMITTING } from "./mcp_server.ts";
+import { COMMITTING, mayCommit } from "./mcp_server.ts";
 import { escapeFileMentions } from "./prompt.ts";
 import type { Runner, Seat, TurnProcess } from "./runner.ts";
 
@@ -36,12 +36,12 @@ type Event =
   };
 
 /** What is decided beforehand, for an agent that has less than full permissions. */
-function policyOf({ permissions, worktree }: Definition): string {
+function policyOf(definition: Definition): string {
   const git = { toolName: "run_shell_command", commandPrefix: COMMITTING, decision: "allow" };
   return [
     { toolName: PLAN_TOOL, decision: "deny" },
     { mcpName: "rouse", toolName: "*", decision: "allow" },
-    ...permissions === "edit" && worktree ? [git] : [],
+    ...mayCommit(definition) ? [git] : [],
   ].flatMap((rule) => [
     "[[rule]]\npriority = 999\n",
     ...Object.entries(rule).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`),

@@ -37,12 +37,17 @@ export function geminiHome({ env, directory, rouse, definition }: Seat): Env {
   // It expands what it has filled in once more, so a value with "$" goes by way of an escaped copy.
   const copies = variableNames(env).filter((name) => env[name]!.includes("$"))
     .map((name) => [name, `ROUSE_SECRET_${name}`] as const);
-  const changed: Env = { GEMINI_CLI_HOME: home };
+  // It would set the second by itself for --skip-trust, and that trust is for this agent alone.
+  const own: Env = { GEMINI_CLI_HOME: home, GEMINI_CLI_TRUST_WORKSPACE: "true" };
+  const changed = { ...own };
   for (const [name, copy] of copies) changed[copy] = env[name]!.replaceAll("$", "\\$");
   // With these, the agents that this one wakes inherit the variables as they were.
   for (const name of Object.keys(changed)) changed[`ROUSE_WAS_${name}`] = env[name] ?? "";
 
-  const forwarded = byReference([...variableNames(env), "ROUSE_WAS_GEMINI_CLI_HOME"]);
+  const forwarded = byReference([
+    ...variableNames(env),
+    ...Object.keys(own).map((name) => `ROUSE_WAS_${name}`),
+  ]);
   for (const [name, copy] of copies) forwarded[name] = `\${${copy}}`;
   const server = { command: rouse, args: ["mcp"], timeout: TOOL_TIMEOUT_SECONDS * 1000 };
   writeAtomically(

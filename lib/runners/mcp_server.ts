@@ -1,4 +1,5 @@
 // What every host is told about `rouse mcp` and `rouse hook`, by a runner or by `rouse install`.
+import type { Definition } from "../../schemas/definition.ts";
 import { offerEnvironment } from "../process/env_socket.ts";
 import { type Env, shellQuote } from "../process/environment.ts";
 import type { Seat } from "./runner.ts";
@@ -11,7 +12,12 @@ export const TOOLS_GUIDE = 'The tools of the MCP server "rouse" reach other agen
   'What an agent below you answers comes back as mail, so do not poll. Use "claims_acquire" ' +
   "before you change files in a directory that others share.";
 
-/** What an agent that may edit its own worktree may also run, where it has no sandboxed shell. */
+/** Whether an agent may edit its own worktree, which it has not left by `update --cwd`. */
+export function mayCommit({ permissions, worktree, cwd }: Definition): boolean {
+  return permissions === "edit" && !!worktree && `${cwd}/`.startsWith(`${worktree.path}/`);
+}
+
+/** What such an agent may also run, where it has no sandboxed shell. */
 export const COMMITTING = ["git add", "git commit", "git merge", "git status"];
 
 /** A week. A call may wait for other agents, and hosts would give up on it within minutes. */

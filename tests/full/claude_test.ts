@@ -1,6 +1,7 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { join } from "@std/path";
 import { until } from "../support/fleet.ts";
+import { repository, sh } from "../support/git.ts";
 import { ask, logged, modelTest, outcomes, spawnModel } from "../support/model_fleet.ts";
 import { modelSuite } from "../support/model_suite.ts";
 
@@ -61,7 +62,8 @@ modelTest(
     await fleet.ok(["update", "a", "--instructions", fleet.write("rules", "Speak French.")]);
     model.script({ shell: "node -p 6+1" });
     await ask(fleet, "a", "two");
-    assertMatch(model.requests[1].latest, /Speak French/);
+    assert(!model.requests[0].latest.includes("earlier introduction"));
+    assertMatch(model.requests[1].latest, /replaces rouse's earlier introduction[^]*Speak French/);
     assertMatch(model.requests[2].toolResult, /^7\b/);
   },
 );
@@ -82,3 +84,37 @@ modelTest(
     assertEquals(cutShort.usage.input_tokens, 1300);
   },
 );
+
+modelTest(
+  "claude: every refusal of the account blocks, and kills no mail",
+  async (fleet, model) => {
+    const refusals = [
+      [403, "OAuth authentication is currently not allowed for this organization."],
+      [400, "This organization has been disabled."],
+      [400, "Your credit balance is too low to access the Anthropic API."],
+    ];
+    const states = [];
+    for (const [i, [status, message]] of refusals.entries()) {
+      await spawnModel(fleet, `a${i}`, "claude", ["--max-attempts=1"]);
+      model.respond = () => ({ status, message });
+      await fleet.run(["send", `a${i}`, "go", "--wait"]);
+      const { state, pending } = await fleet.agent(`a${i}`);
+      states.push([state, pending]);
+    }
+    assertEquals(states, refusals.map(() => ["blocked", 1]));
+  },
+);
+
+modelTest("claude: below full it makes no worktree and schedules nothing", async (fleet, model) => {
+  const repo = await repository(fleet);
+  for (const level of ["read-only", "edit"]) {
+    await spawnModel(fleet, level, "claude", [`--permissions=${level}`, `--cwd=${repo}`]);
+    model.script(
+      { tool: "CronCreate", input: { cron: "* * * * *", prompt: "Again", durable: true } },
+      { tool: "EnterWorktree", input: { name: "elsewhere" } },
+    );
+    await ask(fleet, level, "go");
+    assertEquals(await sh(fleet, repo, "git branch; git status --short --ignored"), "* main");
+  }
+  assertEquals(model.requests.length, 6);
+});

@@ -1,5 +1,6 @@
 import { assertEquals, assertMatch } from "@std/assert";
 import { until } from "../support/fleet.ts";
+import { sh } from "../support/git.ts";
 import { ask, logged, modelTest, outcomes, spawnModel } from "../support/model_fleet.ts";
 import { modelSuite } from "../support/model_suite.ts";
 
@@ -83,5 +84,51 @@ modelTest(
     await ask(fleet, "a", "two");
     assertMatch(model.requests[0].transcript, /EXTRA/);
     assertEquals([fleet.read("../outside"), fleet.read("../tmp/added")], [null, "x\n"]);
+  },
+);
+
+modelTest("codex: every refusal of the account blocks, and kills no mail", async (fleet, model) => {
+  const limit = (kind) => ({
+    status: 429,
+    headers: { "x-codex-rate-limit-reached-type": kind },
+    body: { error: { type: "usage_limit_reached" } },
+  });
+  const refusals = {
+    "ChatGPT plan": { status: 429, body: { error: { type: "usage_not_included" } } },
+    "out of credits": limit("workspace_owner_credits_depleted"),
+    "spend cap": limit("workspace_owner_usage_limit_reached"),
+    "402": { status: 402 },
+  };
+  for (const [i, [cause, step]] of Object.entries(refusals).entries()) {
+    await spawnModel(fleet, `a${i}`, "codex", ["--max-attempts=1"]);
+    model.respond = () => step;
+    const error = await fleet.fails(
+      ["send", `a${i}`, "go", "--wait", "--timeout=1m"],
+      1,
+      "agent_halted",
+    );
+    assertMatch(error.message, new RegExp(cause));
+    assertEquals((await fleet.agent(`a${i}`)).pending, 1);
+  }
+});
+
+modelTest(
+  "codex: a thread that is damaged or archived blocks, and kills no mail",
+  async (fleet) => {
+    const mishaps = {
+      emptied: ': > "$file"',
+      zeroed: 'head -c 4096 /dev/zero > "$file"',
+      archived: 'codex archive "$id"',
+    };
+    for (const [name, mishap] of Object.entries(mishaps)) {
+      await spawnModel(fleet, name, "codex", ["--max-attempts=1"]);
+      await ask(fleet, name, "one");
+      await fleet.quiet();
+      const { continuation } = await fleet.agent(name);
+      const find = `id=${continuation}; file=$(find ~/.codex/sessions -name "*$id.jsonl")`;
+      await sh(fleet, fleet.dir, `${find}; ${mishap}`);
+      const error = await fleet.fails(["send", name, "two", "--wait"], 1, "agent_halted");
+      assertMatch(error.message, /--reset/);
+    }
   },
 );

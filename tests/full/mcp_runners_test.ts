@@ -9,7 +9,8 @@ const SECRET = "s3cret-$HOME-${x:-y}-\\$z";
 
 for (const runner of ["claude", "codex", "gemini", "acp"]) {
   modelTest(`a read-only ${runner} agent wakes another, with its secrets`, async (fleet, model) => {
-    const report = "env | grep -E '^(\\w*(TOKEN|OWN_KEY)|GEMINI_CLI_HOME|ROUSE_WAS\\w*)=' | sort";
+    const report =
+      "env | grep -E '^(\\w*(TOKEN|OWN_KEY)|GEMINI_CLI_(HOME|TRUST.*)|ROUSE_WAS\\w*)=' | sort";
     await fleet.spawn("peer", `${awaitFile("go")}; ${report}`);
     const own = fleet.write("own.env", "OWN_KEY=not-for-others");
     await spawnModel(fleet, "a", runner, ["--permissions=read-only", `--env-file=${own}`]);
@@ -187,3 +188,26 @@ modelTest(
   },
   NEEDS_TMUX,
 );
+
+for (const runner of ["claude", "codex"]) {
+  modelTest(
+    `a ${runner} agent that has left its worktree commits no more`,
+    async (fleet, model) => {
+      const repo = await repository(fleet);
+      await spawnModel(fleet, "a", runner, [`--cwd=${repo}`, "--worktree=a"]);
+      await sh(fleet, repo, "git worktree add -qb mine ../mine");
+      const { cwd } = await fleet.agent("a");
+      const commit = { shell: "git commit -q --allow-empty -m more" };
+      model.script(commit, { say: "there" }, commit, { shell: `git -C ${repo} branch stray` });
+      await ask(fleet, "a", "Go");
+      // Codex keeps the directories that a thread was once allowed to write.
+      const reset = runner === "codex" ? ["--reset"] : [];
+      await fleet.ok(["update", "a", "--cwd", fleet.path("mine"), ...reset]);
+      await ask(fleet, "a", "Go");
+      assertEquals(
+        await sh(fleet, cwd, "git branch --format='%(refname:short) %(subject)'"),
+        "a more\nmain first\nmine first",
+      );
+    },
+  );
+}
