@@ -285,7 +285,7 @@ const SUITE = {
     assertEquals((await b.begin("cli/m")).next, "leave");
     const { halt, usage } = await getAgent(b.store, "cli/m");
     assertEquals([halt, usage], ["held", { input_tokens: 30, output_tokens: 15, cost_usd: 0.375 }]);
-    assertEquals((await readLimits(b.store)).used.tokens_per_day, 45);
+    assertEquals((await readLimits(b.store)).spent.tokens, 45);
   },
 
   async "a commit through another connection rings the bell"(b) {
