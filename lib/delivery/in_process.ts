@@ -47,9 +47,7 @@ class Delivery implements AsyncDisposable {
       if (addresses.length === 0) return;
       // Notices are owed their wake-up even by an owner that is ending.
       const lasting = { ...context, ending: new AbortController().signal };
-      this.#report(
-        wakeQuietly(lasting, addresses),
-      );
+      this.#report(wakeQuietly(lasting, addresses));
     });
   }
 

@@ -1,4 +1,4 @@
-// Liveness is a kernel file lock: it dies with its holder, so it is never stale.
+// File locks. The kernel releases a dead process's, so a held one proves that its holder lives.
 import { ifPresent, inDirectory } from "./files.ts";
 import { sleep } from "./time.ts";
 

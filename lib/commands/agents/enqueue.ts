@@ -14,7 +14,7 @@ export default command({
     batch: option(
       word(),
       "FILE",
-      "Queue NDJSON lines of {to, text, key?, id?}, all or none. - is standard input.",
+      "Queue a whole file at once, one {to, text, key?, id?} a line. - is standard input.",
     ),
   },
   positional: ["to", "text"],

@@ -11,7 +11,7 @@ import { command } from "../command.ts";
 
 export default command({
   summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
-  details: "Mail that dies meanwhile, or lies with a halted agent, is an error item.",
+  details: "It reports an error for each message that dies, and each halted agent that has mail.",
   example: "rouse wait --timeout 10m",
   fields: {
     agents: option(list(text()), "AGENT", "Whom to wait for. All descendants by default."),

@@ -32,7 +32,7 @@ async function* takeAll(
 
 export default command({
   summary: "Take the caller's own pending mail.",
-  details: "Inside a turn, that mail joins the turn and settles with it.",
+  details: "What an agent takes during a turn is done only if that turn ends well.",
   example: "rouse inbox --wait --timeout 1h",
   fields: {
     wait: flag("If there is none, wait for some."),
