@@ -19,6 +19,7 @@ export default command({
       scope,
       ({ address }) =>
         requirePerson(context.caller.session, `resume ${address}, which a limit holds`),
+      context.caller.turn,
     );
     const addresses = (await describeAgents(context, scope)).map((it) =>
       it.agent_instance_hierarchy
