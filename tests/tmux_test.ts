@@ -90,3 +90,26 @@ paneTest(
     assertEquals(await receipts(fleet, "a"), ["done 1", "done 2"]);
   },
 );
+
+paneTest("mail joins a pane's turn until its answer, and not after it", async (fleet) => {
+  await spawnProgram(fleet, "a");
+  fleet.write("event", '{"hook_event_name":"PostToolBatch","session_id":"s"}');
+  fleet.write(
+    "act",
+    `rm act; touch began; ${awaitFile("go")}; rouse inbox > during
+    echo '{"result":"early"}' > "$ROUSE_SENTINEL"; rouse enqueue cli/a late --as sub
+    rouse hook claude < event > after; rouse inbox >> after; touch over`,
+  );
+  await fleet.ok(["send", "a", "first"]);
+  await until(() => fleet.read("began") !== null);
+  // With no owner, the turn stays open after its answer.
+  await killOwners(fleet);
+  await fleet.ok(["enqueue", "a", "in time"]);
+  fleet.write("go");
+  await until(() => fleet.read("over") !== null);
+  assertEquals(JSON.parse(fleet.read("during")).text, "in time");
+  assertEquals(JSON.parse(fleet.read("after")).code, "not_in_turn");
+  assertEquals(await receipts(fleet, "a"), ["in_turn 1", "in_turn 1", "pending 0"]);
+  await fleet.ok(["wait", "a"]);
+  assertEquals((await turnEnds(fleet, "a", 2)).map((it) => it.result), ["early", "handled"]);
+});

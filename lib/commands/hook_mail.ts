@@ -5,6 +5,7 @@ import type { Context } from "../delivery/context.ts";
 import { confirmVerified } from "../delivery/verified.ts";
 import { wakeQuietly } from "../delivery/wake.ts";
 import { formatPrompt } from "../runners/prompt.ts";
+import { readerOf } from "../runners/tmux/reader.ts";
 import { takeMail } from "../store/queue.ts";
 import type { Host } from "./hosted.ts";
 
@@ -20,7 +21,7 @@ export async function* handOver(
   host: Host,
   event: string,
 ): AsyncGenerator<Plain> {
-  const taken = await takeMail(await context.store(), context.caller, ROOM).catch((error) => {
+  const taken = await takeMail(await context.store(), readerOf(context), ROOM).catch((error) => {
     // A person has the agent's conversation open, between its turns.
     if (!(error instanceof RouseError && error.code === "not_in_turn")) throw error;
   });

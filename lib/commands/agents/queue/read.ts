@@ -6,6 +6,7 @@ import type { Context } from "../../../delivery/context.ts";
 import { confirmVerified } from "../../../delivery/verified.ts";
 import { Vigil } from "../../../delivery/waiting.ts";
 import { wakeQuietly } from "../../../delivery/wake.ts";
+import { readerOf } from "../../../runners/tmux/reader.ts";
 import { hasPendingMail, takeMail } from "../../../store/queue.ts";
 import { command } from "../../command.ts";
 
@@ -20,7 +21,7 @@ async function* takeAll(
     context.signal.throwIfAborted();
     const { messages, wake, heldBack } = await takeMail(
       await context.store(),
-      context.caller,
+      readerOf(context),
       room,
     );
     if (messages.length === 0) return { tookAny, heldBack };
