@@ -117,7 +117,9 @@ fleetTest("tmux: only the prompt that held the token can write the sentinel", as
     null,
   ]);
 
+  await fire("Stop", "unprompted", { last_assistant_message: "to a background task" });
   assertEquals(await fire("UserPromptSubmit", "ours", { prompt: "mail [rouse 1]" }), 0);
+  assertEquals(files.has("sentinel"), false);
   await fire("Stop", "ours", { last_assistant_message: "to the mail" });
   await fire("StopFailure", "later", { last_assistant_message: "to the person" });
   assertEquals(files.sentinel(), {

@@ -18,6 +18,21 @@ const count = (text, part) => text.split(part).length - 1;
 const claudeProcesses = (fleet) =>
   fleet.processes().filter(({ name, ROUSE_TURN }) => ROUSE_TURN && /claude/.test(name));
 
+async function pasteAndKillOwner(fleet, text) {
+  const pane = paneOf(fleet);
+  const [claude] = claudeProcesses(fleet);
+  // While it is frozen, the box cannot show the paste, so no Enter follows.
+  Deno.kill(claude.pid, "SIGSTOP");
+  await fleet.ok(["send", "a", text]);
+  await until(async () =>
+    attempt(() => Deno.statSync(runnerFile(fleet, "token"))) &&
+    await pane.run("list-buffers") === ""
+  );
+  await killOwners(fleet);
+  Deno.kill(claude.pid, "SIGCONT");
+  await pane.shows("[Pasted text");
+}
+
 paneTest(
   "API failures fail, defer or block the turn, and the mail is kept",
   async (fleet, model) => {
@@ -115,25 +130,12 @@ paneTest(
     await spawnModel(fleet, "a", "tmux");
     await ask(fleet, "a", "first");
     const pane = paneOf(fleet);
-    const [claude] = claudeProcesses(fleet);
-    const pasting = async (text) => {
-      // While it is frozen, the box cannot show the paste, so no Enter follows.
-      Deno.kill(claude.pid, "SIGSTOP");
-      await fleet.ok(["send", "a", text]);
-      await until(async () =>
-        attempt(() => Deno.statSync(runnerFile(fleet, "token"))) &&
-        await pane.run("list-buffers") === ""
-      );
-      await killOwners(fleet);
-      Deno.kill(claude.pid, "SIGCONT");
-      await pane.shows("[Pasted text");
-    };
-    await pasting("only once");
+    await pasteAndKillOwner(fleet, "only once");
     await fleet.ok(["wait", "a", "--timeout=60s"]);
     assertEquals(count(model.requests.at(-1).transcript, "only once"), 1);
 
     // What a person types at that moment is not sent along.
-    await pasting("by itself");
+    await pasteAndKillOwner(fleet, "by itself");
     await pane.type("half a thought");
     await fleet.ok(["deliver"]);
     await waitsFor(fleet, "a", /mail along with typed text/);
@@ -161,4 +163,43 @@ paneTest("a conversation that was never saved gives way to a new one", async (fl
   await fleet.ok(["wait", "a", "--timeout=60s"]);
   assertEquals(await receipts(fleet, "a"), ["done 2"]);
   assert(![lost, null].includes((await fleet.agent("a")).continuation));
+});
+
+paneTest("mail that never left the input box is not done", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux");
+  await ask(fleet, "a", "first");
+  const pane = paneOf(fleet);
+
+  // A person deletes the folded mail, and leaves the words after it.
+  await pasteAndKillOwner(fleet, "second");
+  await pane.run("send-keys", "Home", "DC");
+  await until(async () => !(await pane.screen()).includes("[Pasted text"));
+  await fleet.ok(["deliver"]);
+  await waitsFor(fleet, "a", /input box holds/);
+  await pane.run("send-keys", "C-c");
+  await fleet.ok(["wait", "a", "--timeout=60s"]);
+  assertMatch(model.requests.at(-1).latest, /attempt 2\)\nsecond/);
+
+  // Other work leaves a sentinel, and then the pane goes.
+  await pasteAndKillOwner(fleet, "third");
+  Deno.writeTextFileSync(runnerFile(fleet, "sentinel"), '{"result":"to something else"}');
+  await pane.run("kill-pane");
+  await fleet.ok(["wait", "a", "--timeout=60s"]);
+  assertMatch(model.requests.at(-1).latest, /attempt 2\)\nthird/);
+});
+
+paneTest("stop presses no key while the model could open a dialog", async (fleet, model) => {
+  const hooks = { SessionEnd: [{ hooks: [{ type: "command", command: "cat > end.json" }] }] };
+  Deno.mkdirSync(fleet.path(".claude"));
+  fleet.write(".claude/settings.json", JSON.stringify({ hooks }));
+  await spawnModel(fleet, "a", "tmux");
+  model.script({ hang: true });
+  await fleet.ok(["send", "a", "hello"]);
+  await until(() => model.requests.length === 1);
+  await paneOf(fleet).run("pipe-pane", `cat > ${fleet.path("shown")}`);
+  await fleet.ok(["stop", "a"]);
+  await fleet.quiet();
+  assert(!fleet.read("shown").includes("/exit"), "It was typed to");
+  assert(!fleet.read("end.json")?.includes("prompt_input_exit"), "Enter was pressed");
+  assertEquals(await receipts(fleet, "a"), ["pending 1"]);
 });

@@ -75,6 +75,11 @@ export class AnyProgram implements Occupant {
     return Promise.resolve(sentinel ? this.judge(sentinel) : A_MOMENT);
   }
 
+  hasTaken(): boolean {
+    // It may write the sentinel and exit before its screen was read.
+    return true;
+  }
+
   judge({ failed, result, session: continuation }: Sentinel): Outcome {
     if (!failed) return { outcome: "ok", result, continuation };
     return { outcome: "failed", reason: result ?? "The program reports a failure." };

@@ -30,7 +30,7 @@ const tailOf = (token: string): string => ` Please handle this mail ${token}`;
 
 /** Whether the box holds the folded mail and its tail, and nothing of a person's. */
 function holdsOnly(token: string, { draft }: Screen): boolean {
-  return draft?.replace(/^\[[^\]]*\]/, "") === squeeze(tailOf(token));
+  return draft?.match(/^\[[^\]]*\](.*)/)?.[1] === squeeze(tailOf(token));
 }
 
 /** Claude Code in a pane. */
@@ -193,6 +193,10 @@ export class ClaudeCode implements Occupant {
     return { outcome: "failed", reason: `Claude Code went idle without ending the turn. ${shown}` };
   }
 
+  hasTaken({ verified }: Handover): boolean {
+    return verified === true || this.#files.has("accepted");
+  }
+
   judge({ failed, result, error }: Sentinel): Outcome {
     if (!failed) return { outcome: "ok", result };
     const reason = result ?? `Claude Code reports ${error ?? "a failure"}.`;
@@ -208,7 +212,9 @@ export class ClaudeCode implements Occupant {
   }
 
   async askToLeave(view: View): Promise<boolean> {
-    if (view.inMode || readScreen(view).draft !== "") return false;
+    const { draft, busy } = readScreen(view);
+    // A model at work can open a dialog between the last look and Enter, which would approve it.
+    if (view.inMode || draft !== "" || busy || this.#unfinished()) return false;
     await this.#pane.load("/");
     await this.#pane.paste("exit");
     if (!await this.#untilBoxHolds("/exit")) return false;

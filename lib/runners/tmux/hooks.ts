@@ -31,6 +31,8 @@ UserPromptSubmit)
     echo "rouse: this mail waits until the running prompt is done." >&2
     exit 2
   else
+    # Work that no prompt began, such as on a background task's news, may have left one.
+    rm -f sentinel
     put prompted
     put accepted
   fi

@@ -32,6 +32,8 @@ export interface Occupant {
   submit(view: View, handover: Handover): Promise<"verified" | Wait | Outcome>;
   /** After the proof: how the turn ended, once it has. */
   follow(view: View, handover: Handover): Promise<Wait | Outcome>;
+  /** After the paste: whether it has the mail, so that a sentinel can be about it. */
+  hasTaken(handover: Handover): boolean;
   /** What a sentinel means. */
   judge(sentinel: Sentinel): Outcome;
   /** What the turn has cost, if it tells. */

@@ -66,6 +66,7 @@ async function carry(turn: Turn, session: Session, handover: Handover): Promise<
   const unproven = new Stopwatch();
   let pasted = handover.verified === true;
   let seenAlive = !turn.adopted;
+  const wasTaken = (): boolean => files.has("token") && occupant.hasTaken(handover);
 
   const step = async (view: View): Promise<Wait | Outcome> => {
     if (handover.verified) return await occupant.follow(view, handover);
@@ -98,7 +99,7 @@ async function carry(turn: Turn, session: Session, handover: Handover): Promise<
   for await (const view of session.watch()) {
     if (!view) {
       const reason = session.obituary("before the turn was over.");
-      const sentinel = files.has("token") && files.sentinel({ final: true });
+      const sentinel = wasTaken() && files.sentinel({ final: true });
       await session.close();
       await session.keepConversation();
       if (sentinel) return occupant.judge(sentinel);
@@ -111,7 +112,7 @@ async function carry(turn: Turn, session: Session, handover: Handover): Promise<
     await session.report(next);
   }
   // An adopted turn may have ended well long before its timeout is noticed.
-  const sentinel = turn.adopted && files.has("token") && files.sentinel();
+  const sentinel = turn.adopted && wasTaken() && files.sentinel();
   if (pasted || turn.adopted) await session.close();
   return sentinel ? occupant.judge(sentinel) : CUT_SHORT;
 }
