@@ -23,10 +23,20 @@ export async function chaosOnHosts(fleet, options) {
     await server.up();
     counts.restarts++;
   };
+  // Paced by kills and not by the clock, or a slow machine would do nothing but reconnect.
+  const paced = (kills, act) => {
+    let due = kills / 2;
+    const whenDue = (random, storm) => {
+      if (storm.total < due) return;
+      due = storm.total + kills;
+      return act(random);
+    };
+    return { every: 100, act: whenDue };
+  };
   const { figures, broken } = await chaos(fleet, {
     ...{ hosts, watch: true, tolerate: ["store_unreachable", "host_offline"] },
-    faults: [{ every: 1000, act: cut }, { every: 6000, act: restart }],
+    faults: [paced(4, cut), paced(40, restart)],
     ...options,
   });
-  return { figures: { ...figures, ...counts }, broken };
+  return { figures: { ...figures, ...counts, faults: counts.cuts + counts.restarts }, broken };
 }
