@@ -72,14 +72,14 @@ export const AgentRemoved = z.strictObject({ type: z.literal("AgentRemoved"), ..
 /** The agent, its mail and its logs are gone. */
 export type AgentRemoved = z.infer<typeof AgentRemoved>;
 
-/** A live owner has the lock and will drain the queue. */
+/** The agent already has an owner, which will run its mail. */
 export const AgentActive = z.strictObject({ type: z.literal("AgentActive"), ...about });
-/** A live owner has the lock and will drain the queue. */
+/** The agent already has an owner, which will run its mail. */
 export type AgentActive = z.infer<typeof AgentActive>;
 
-/** The lock was won and the spawn is under way. */
+/** This delivery has become the agent's owner. */
 export const AgentSpawned = z.strictObject({ type: z.literal("AgentSpawned"), ...about });
-/** The lock was won and the spawn is under way. */
+/** This delivery has become the agent's owner. */
 export type AgentSpawned = z.infer<typeof AgentSpawned>;
 
 /** The marker: every target of a delivery has resolved. */

@@ -1,6 +1,13 @@
 /** @internal */
 export const RUNNERS = ["command", "claude", "codex", "gemini", "acp", "tmux"] as const;
-/** A kind of agent. */
+/**
+ * A kind of agent.
+ *
+ * @example
+ * ```ts
+ * const _runner: RunnerName = "claude";
+ * ```
+ */
 export type RunnerName = typeof RUNNERS[number];
 
 /**
@@ -9,10 +16,24 @@ export type RunnerName = typeof RUNNERS[number];
  * @internal
  */
 export const PERMISSIONS = ["read-only", "edit", "full"] as const;
-/** What a model may do without asking. */
+/**
+ * What a model may do without asking.
+ *
+ * @example
+ * ```ts
+ * const _reviewer: Permissions = "read-only";
+ * ```
+ */
 export type Permissions = typeof PERMISSIONS[number];
 
-/** A git worktree made for one agent. */
+/**
+ * A git worktree made for one agent.
+ *
+ * @example
+ * ```ts
+ * const _worktree: Worktree = { git_dir: "/srv/app/.git", path: "/srv/fix", branch: "fix" };
+ * ```
+ */
 export interface Worktree {
   /** The repository's common git directory, which must be writable for a commit. */
   git_dir: string;
@@ -22,7 +43,14 @@ export interface Worktree {
   branch: string;
 }
 
-/** All that is stored about how to run an agent. Times are in milliseconds. */
+/**
+ * All that is stored about how to run an agent. Times are in milliseconds.
+ *
+ * @example
+ * ```ts
+ * const _commandOf = ({ program, args }: Definition): string[] => [program, ...args];
+ * ```
+ */
 export interface Definition {
   /** The kind of agent. */
   runner: RunnerName;

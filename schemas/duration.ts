@@ -1,6 +1,6 @@
 const UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
 
-/** `500ms`, `30s`, `5m`, `2h`, `7d`, or a bare number of seconds. */
+/** A number and a unit from `ms` to `d`. Without a unit it counts seconds. */
 export const DURATION: RegExp = /^(\d{1,15}(?:\.\d+)?)(ms|s|m|h|d)?$/;
 
 // A century stands for "never", and keeps now + duration a valid date.

@@ -4,7 +4,14 @@ import { type Env, variable } from "../process/environment.ts";
 import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
 import { sha256 } from "./sha256.ts";
 
-/** Who runs a command. */
+/**
+ * Who runs a command.
+ *
+ * @example
+ * ```ts
+ * const _person: Caller = { address: "cli", session: null, locator: null, turn: null };
+ * ```
+ */
 export interface Caller {
   /** Its place in the tree of agents. */
   address: string;

@@ -1,4 +1,11 @@
-/** Environment variables by name. */
+/**
+ * Environment variables by name.
+ *
+ * @example
+ * ```ts
+ * const _env: Env = { ROUSE_AGENT: "cli/lead" };
+ * ```
+ */
 export type Env = Record<string, string>;
 
 /** A variable's value. A blank one counts as unset. */

@@ -1,13 +1,27 @@
-// What a kind of agent implements. A runner turns (continuation, messages) into items and an
-// outcome. Locks, retries, timeouts, markers and the store are the owner's business.
+// What a kind of agent implements. A runner hands one batch to its agent, and says how that
+// went. Locks, retries, timeouts, markers and the store are the owner's business.
 import type { Definition } from "../../schemas/definition.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { Usage } from "../../schemas/parts.ts";
 
-/** A runner's own notes on a conversation, such as running totals. Dropped with the continuation. */
+/**
+ * A runner's own notes on a conversation, such as running totals. Dropped with the continuation.
+ *
+ * @example
+ * ```ts
+ * const _totals: Memory = { input_tokens: 1200 };
+ * ```
+ */
 export type Memory = Record<string, unknown>;
 
-/** An agent whose lock is held, in or between turns. */
+/**
+ * An agent whose lock is held, in or between turns.
+ *
+ * @example
+ * ```ts
+ * const _startAfresh = (seat: Seat): Promise<void> => seat.remember(null);
+ * ```
+ */
 export interface Seat {
   /** The agent's address. */
   agent: string;
@@ -35,7 +49,17 @@ export interface Seat {
   waitingForPerson(detail: string | null): Promise<void>;
 }
 
-/** A turn's program. It is ended, with all that it started, when the turn's signal aborts. */
+/**
+ * A turn's program. It is ended, with all that it started, when the turn's signal aborts.
+ *
+ * @example
+ * ```ts
+ * async function _succeeds(child: TurnProcess): Promise<boolean> {
+ *   for await (const _chunk of child.stdout);
+ *   return (await child.exited).code === 0;
+ * }
+ * ```
+ */
 export interface TurnProcess {
   /** For a dialogue. Leave it alone if `input` was given. */
   stdin: WritableStream<Uint8Array>;
@@ -49,7 +73,14 @@ export interface TurnProcess {
   quit(): Promise<void>;
 }
 
-/** One run over a batch. */
+/**
+ * One run over a batch.
+ *
+ * @example
+ * ```ts
+ * const _announce = (turn: Turn): void => turn.say(`${turn.messages.length} messages`);
+ * ```
+ */
 export interface Turn extends Seat {
   /** Unique to this turn: its `ROUSE_TURN`. */
   id: string;
@@ -73,7 +104,14 @@ export interface Turn extends Seat {
   ): Promise<TurnProcess>;
 }
 
-/** How a turn went. If the turn's signal aborted, anything but `ok` is replaced by the cause. */
+/**
+ * How a turn went. If the turn's signal aborted, anything but `ok` is replaced by the cause.
+ *
+ * @example
+ * ```ts
+ * const _later: Outcome = { outcome: "deferred", reason: "The build is still running." };
+ * ```
+ */
 export type Outcome =
   & {
     /** The answer. */
@@ -103,7 +141,20 @@ export type Outcome =
     | { outcome: "blocked"; reason: string }
   );
 
-/** A kind of agent. */
+/**
+ * A kind of agent.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ *
+ * const parrot: Runner = {
+ *   run: ({ messages }) => Promise.resolve({ outcome: "ok", result: messages.at(-1)?.text }),
+ * };
+ * const turn = { messages: [{ text: "Hi" }] } as Turn;
+ * assertEquals(await parrot.run(turn), { outcome: "ok", result: "Hi" });
+ * ```
+ */
 export interface Runner {
   /** Runs one turn. What it throws counts as a failed turn. */
   run(turn: Turn): Promise<Outcome>;

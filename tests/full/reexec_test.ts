@@ -81,7 +81,7 @@ Deno.test("compiled into another program, the library starts the rouse on PATH",
   assertEquals(assertThrows(() => selfCommand({ ...origin, env: {} })).code, "no_cli");
 });
 
-fleetTest("a detached child that dies before the marker is a fatal error", async (fleet) => {
+fleetTest("deliver fails if its detached owner is gone before the marker", async (fleet) => {
   await fleet.spawn("a", "true");
   await fleet.ok(["enqueue", "a", "x"]);
   const options = { env: fleet.env, program: ["sh", "-c", "exit 9"] };
