@@ -97,7 +97,8 @@ installTest(
 );
 
 installTest("a git URL installs globally", async ({ place, smoke, url }) => {
-  await run(place, [...NPM, "install", "--global", "--install-links", "--prefix", place, url]);
+  const tarball = (await run(place, [...NPM, "pack", "--silent", url])).trim();
+  await run(place, [...NPM, "install", "--global", "--prefix", place, `./${tarball}`]);
   await smoke(join(place, "bin", "rouse"));
 });
 
