@@ -7,8 +7,12 @@ import { NO_POSTGRES } from "../support/postgres.ts";
 fleetTest(
   "PostgreSQL: three hosts break no promise through kills, cuts and restarts",
   async (fleet) => {
-    const { figures, broken } = await chaosOnHosts(fleet, { kills: 100, agents: 6, batch: 4 });
-    assertEquals(breaches(broken), {});
+    const { figures, broken, agents } = await chaosOnHosts(fleet, {
+      kills: 100,
+      agents: 6,
+      batch: 4,
+    });
+    assertEquals(breaches(broken), {}, JSON.stringify({ ...breaches(broken), agents }));
     const happened = [
       ...Object.values(figures.killed),
       figures.redelivered,

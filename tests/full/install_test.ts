@@ -54,7 +54,7 @@ for (const [host, session] of Object.entries(SESSIONS)) {
       async () => {
         const [{ from }] = await fleet.ok(["inbox"]);
         await fleet.ok(["send", from, `Dear ${from}`]);
-        return { shell: `${ROUSE} whoami --jq .agent_instance_hierarchy` };
+        return { shell: `'${ROUSE}' whoami --jq .agent_instance_hierarchy` };
       },
     );
     await sh(fleet, fleet.dir, `${session} Hello`);
@@ -66,7 +66,7 @@ for (const [host, session] of Object.entries(SESSIONS)) {
 
 modelTest("after /clear, Claude Code's tools have its new address", async (fleet, model) => {
   await fleet.ok(["install", "claude"]);
-  const whoami = [{ tool: "rouse/whoami", input: {} }, { shell: `${ROUSE} whoami` }];
+  const whoami = [{ tool: "rouse/whoami", input: {} }, { shell: `'${ROUSE}' whoami` }];
   model.script(...whoami, { say: "one" }, ...whoami, { say: "two" });
   const input = ["Before", "/clear", "After"]
     .map((content) => `${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);

@@ -38,5 +38,12 @@ export async function chaosOnHosts(fleet, options) {
     faults: [paced(4, cut), paced(40, restart)],
     ...options,
   });
-  return { figures: { ...figures, ...counts, faults: counts.cuts + counts.restarts }, broken };
+  const agents = (await fleet.ok(["list"], { env: hosts[0] })).map((
+    it,
+  ) => [it.agent_instance_hierarchy, it.state, it.reason]);
+  return {
+    agents,
+    figures: { ...figures, ...counts, faults: counts.cuts + counts.restarts },
+    broken,
+  };
 }
