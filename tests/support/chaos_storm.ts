@@ -182,7 +182,8 @@ export class Storm {
       const { host, address } = pick(agents);
       const { code } = await this.run(host, ["stop", address]);
       if (code === 0) this.counts.stops++;
-      while ((await this.run(host, ["resume", address])).signal);
+      // Until it is sure to have happened: the command may be killed, or find the database down.
+      while ((await this.run(host, ["resume", address])).code !== 0 && this.errors.length === 0);
     };
     const shelteredSender = async ({ next, pick }) => {
       const agent = pick(this.sheltered);
