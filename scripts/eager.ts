@@ -1,6 +1,6 @@
 // Deno makes a file's code cache before it runs the file, so the cache holds only what V8 compiled
 // at once, and each start compiles the rest again. V8 compiles a function at once if it stands in
-// parentheses. Its flag --no-lazy would do the same to Deno's own code, which has no cache.
+// parentheses. Its flag --no-lazy would do the same to Deno's own code and to every library.
 import { parseAst } from "rolldown/parseAst";
 
 /** The parts of an ESTree node that matter here. */

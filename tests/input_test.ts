@@ -110,8 +110,18 @@ const utf16 = (text, little) =>
     }),
   );
 
+function pipeOf(chunks) {
+  const left = [...chunks];
+  const read = (buffer) => {
+    const chunk = left.shift();
+    if (chunk) buffer.set(chunk);
+    return Promise.resolve(chunk?.length ?? null);
+  };
+  return { read, close() {} };
+}
+
 const read = (bytes, { sizes = [64], limit = 1000, maxLines } = {}) =>
-  readText({ what: "It", maxLines, open: () => ReadableStream.from(chunked(bytes, sizes)) }, limit);
+  readText({ what: "It", maxLines, open: () => pipeOf(chunked(bytes, sizes)) }, limit);
 
 Deno.test("a text is the same however an editor saved it", async () => {
   const encode = fc.constantFrom(utf8, (it) => utf16(it, true), (it) => utf16(it, false));

@@ -1,7 +1,11 @@
 // `--help`, from the declarations.
+import manifest from "../../deno.json" with { type: "json" };
 import type { Command } from "../commands/command.ts";
 import { loadCommands, SHORT_NAMES } from "../commands/table.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
+
+/** What `--version` prints. */
+export const VERSION_LINE = `rouse ${manifest.version}\n`;
 
 function table(heading: string, rows: [string, string][]): string[] {
   const width = Math.max(...rows.map(([left]) => left.length));

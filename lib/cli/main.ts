@@ -1,4 +1,3 @@
-import manifest from "../../deno.json" with { type: "json" };
 import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
 import { type Output, Plain } from "../../schemas/output.ts";
 import { type Command, requestFields } from "../commands/command.ts";
@@ -23,7 +22,7 @@ async function* describe(
   { show, request }: Invocation,
   named: { path: string; command: Command } | string,
 ): AsyncGenerator<Output> {
-  if (show === "version") return yield new Plain(`rouse ${manifest.version}\n`);
+  if (show === "version") return yield new Plain((await import("./help.ts")).VERSION_LINE);
   if (typeof named === "string") {
     return yield new Plain(await (await import("./help.ts")).groupHelp(named));
   }

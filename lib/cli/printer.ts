@@ -1,14 +1,15 @@
-// Items to standard output, without ever blocking the event loop.
+// Items to standard output, without ever blocking the event loop. A write is also a short command's
+// only turn of that loop, without which Deno would never save its code cache.
 import { EXIT, isErrorItem } from "../../schemas/error.ts";
 import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
-import { after, onAbort, sleep } from "../process/time.ts";
+import { after, sleep } from "../process/time.ts";
 import { progress } from "./progress.ts";
 
 // How long a command that was told to end waits for a reader that does not read.
 const LAST_WRITE_MS = 1000;
 const PIECE = 1 << 18;
 const encoder = new TextEncoder();
-let notes: Promise<unknown> = Promise.resolve();
+let notes: Promise<unknown> | undefined;
 
 /** Control characters as visible text, so that nothing an agent wrote can steer a terminal. */
 export function harmless(text: string): string {
@@ -51,7 +52,8 @@ export class Printer {
   readonly #unread = new AbortController();
   readonly #terminal = Deno.stdout.isTerminal();
   #broken = false;
-  readonly #hurried = new AbortController();
+  #hurried = false;
+  #onHurry: (() => void) | undefined;
 
   /** Aborts when the reader is gone. */
   get unread(): AbortSignal {
@@ -65,7 +67,8 @@ export class Printer {
 
   /** From now on, a reader that does not read counts as gone. */
   hurry(): void {
-    this.#hurried.abort();
+    if (!this.#hurried) this.#onHurry?.();
+    this.#hurried = true;
   }
 
   /** Resolves when the output is written, or will never be. */
@@ -88,7 +91,8 @@ export class Printer {
   /** Resolves when standard error has had its notes. */
   finish(): Promise<void> {
     this.hurry();
-    return this.#patiently(Promise.all([progress.pause(), notes]));
+    const erased = progress.pause();
+    return this.#patiently(notes ? Promise.all([erased, notes]) : erased);
   }
 
   #lose(error: unknown): void {
@@ -104,14 +108,16 @@ export class Printer {
     this.loseReader();
   }
 
-  async #patiently(write: Promise<unknown>): Promise<void> {
+  async #patiently(write: Promise<unknown> | undefined): Promise<void> {
+    if (!write) return;
     const done = Promise.withResolvers<unknown>();
     write.then(done.resolve);
-    using timers = new DisposableStack();
-    timers.use(onAbort(this.#hurried.signal, () => {
-      timers.use(after(LAST_WRITE_MS, () => done.resolve(this.#giveUp())));
-    }));
+    let timer: Disposable | undefined;
+    this.#onHurry = () => timer = after(LAST_WRITE_MS, () => done.resolve(this.#giveUp()));
+    if (this.#hurried) this.#onHurry();
     await done.promise;
+    this.#onHurry = undefined;
+    timer?.[Symbol.dispose]();
   }
 
   #lines(output: Output): string {

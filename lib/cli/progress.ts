@@ -27,7 +27,7 @@ class Progress {
   #timer: Disposable | undefined;
   #shown = false;
   // Never a blocking write: a terminal that is held with Ctrl-S must not hold up a turn.
-  #drawn: Promise<unknown> = Promise.resolve();
+  #drawn: Promise<unknown> | undefined;
 
   /** Starts timing the silence, if there is a terminal to show it on. */
   expect(request: unknown): void {
@@ -37,7 +37,7 @@ class Progress {
   }
 
   /** Takes the line away until `restart`, and resolves when it is gone. */
-  pause(): Promise<unknown> {
+  pause(): Promise<unknown> | undefined {
     this.#timer?.[Symbol.dispose]();
     if (this.#shown) this.#draw("");
     return this.#drawn;
@@ -58,7 +58,7 @@ class Progress {
 
   #draw(line: string): void {
     this.#shown = line !== "";
-    this.#drawn = this.#drawn
+    this.#drawn = Promise.resolve(this.#drawn)
       .then(() => Deno.stderr.write(new TextEncoder().encode(ERASE + line)))
       .catch(() => {});
   }

@@ -3,6 +3,7 @@ import { RouseError } from "../../schemas/error.ts";
 import { ownSurroundings } from "../commands/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
 import { closeInheritedDescriptors } from "../process/inherited.ts";
+import type { ByteSource } from "../process/text_file.ts";
 import { note, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 
@@ -25,13 +26,13 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
     note,
     signal: interrupt.signal,
     unread: printer.unread,
-    stdin(): ReadableStream<Uint8Array> {
+    stdin(): ByteSource {
       // A person may be typing.
       progress.pause();
-      return Deno.stdin.readable;
+      return Deno.stdin;
     },
     interactive: Deno.stdin.isTerminal() && Deno.stderr.isTerminal(),
-    onEnding: () => printer.hurry(),
+    onTimeout: () => printer.hurry(),
     trapSignals(): void {
       if (trapped) return;
       trapped = true;
@@ -39,7 +40,10 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
         const message =
           `Ended by ${name}. Mail that was not settled is pending; "rouse deliver" runs it.`;
         const reason = new RouseError("interrupted", message, { status: 128 + number });
-        Deno.addSignalListener(name as Deno.Signal, () => interrupt.abort(reason));
+        Deno.addSignalListener(name as Deno.Signal, () => {
+          interrupt.abort(reason);
+          printer.hurry();
+        });
       }
     },
   };

@@ -7,16 +7,18 @@ import type { Context } from "../delivery/context.ts";
 import { endOrphan, findOrphans } from "../delivery/orphans.ts";
 import { readLines } from "../process/lines.ts";
 import { findStateDir } from "../process/state_dir.ts";
+import { chunksOf } from "../process/text_file.ts";
 import { onAbort } from "../process/time.ts";
 import { command } from "./command.ts";
 
 /** The lines that a person types, until the input or the command ends. */
 async function* typedLines({ stdin, ending }: Context): AsyncGenerator<string, void> {
-  const input = new TransformStream<Uint8Array>();
-  const over = new AbortController();
-  using _ending = onAbort(ending, () => over.abort(ending.reason));
-  stdin!().pipeTo(input.writable, { signal: over.signal }).catch(() => {});
-  for await (const { lines } of readLines(input.readable)) yield* lines;
+  const ended = Promise.withResolvers<null>();
+  using _ending = onAbort(ending, () => ended.resolve(null));
+  const input = stdin!();
+  const read = (buffer: Uint8Array): Promise<number | null> =>
+    Promise.race([input.read(buffer), ended.promise]);
+  for await (const { lines } of readLines(chunksOf({ read }))) yield* lines;
 }
 
 async function* handleOrphans(

@@ -5,7 +5,8 @@ import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { shellQuote, variable } from "../process/environment.ts";
 import { attempt } from "../process/files.ts";
-import { hasPendingMail } from "../store/queue.ts";
+import { chunksOf } from "../process/text_file.ts";
+import { hasPendingMail } from "../store/agents.ts";
 import { command } from "./command.ts";
 import { hostedEnvironment, HOSTS, MAILBOX } from "./hosted.ts";
 
@@ -20,7 +21,7 @@ interface HookEvent {
 async function readEvent({ stdin, interactive }: Context): Promise<HookEvent> {
   const decoder = new TextDecoder();
   let text = "";
-  for await (const chunk of stdin && !interactive ? stdin() : []) {
+  for await (const chunk of stdin && !interactive ? chunksOf(stdin()) : []) {
     text += decoder.decode(chunk, { stream: true });
   }
   const event = attempt(() => JSON.parse(text));

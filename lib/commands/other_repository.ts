@@ -36,13 +36,13 @@ export async function otherRepository(
 ): Promise<ErrorItem[]> {
   const segments = name.split("/");
   if (segments[0] === ROOT || segments.every((part) => part === ".." || part === ".")) return [];
-  const ours = directory && repositoryOf(directory);
-  if (!ours || !context.hasStore()) return [];
+  if (!directory || !context.hasStore()) return [];
   const address = resolveAddress(context.caller.address, name);
   const store = await context.store();
   const [agent] = await store.read((sql) => agentsWhere(sql, "address = ?", address));
-  if (!agent?.definition || !isHere(store, agent)) return [];
-  const theirs = repositoryOf(agent.definition.cwd);
+  if (!agent?.definition || !isHere(store, agent) || agent.definition.cwd === directory) return [];
+  const ours = repositoryOf(directory);
+  const theirs = ours && repositoryOf(agent.definition.cwd);
   if (!theirs || theirs === ours) return [];
   const message = `${address} works in ${agent.definition.cwd}, which is another repository than ` +
     `this one. If you mean that agent, call it ${address}. To give each repository agents of its ` +

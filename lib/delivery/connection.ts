@@ -21,7 +21,8 @@ export function storePath(home: string): string {
 
 function isMissing(path: string): boolean {
   try {
-    Deno.statSync(path);
+    // Quicker than `stat`, which makes a date of each time.
+    Deno.realPathSync(path);
     return false;
   } catch (error) {
     // Any other error is for opening to report.
@@ -58,12 +59,13 @@ async function connectSqlite(home: string, options: StoreOptions): Promise<Conne
     const file = bellPath(topic);
     try {
       // A new time needs no space, so this works on a full disk.
-      Deno.utimeSync(file, new Date(), new Date());
+      const seconds = options.now() / 1000;
+      Deno.utimeSync(file, seconds, seconds);
     } catch {
       attempt(() => inDirectory(file, () => Deno.writeTextFileSync(file, "")));
     }
   };
-  if (!attempt(() => Deno.statSync(path))) {
+  if (!attempt(() => Deno.realPathSync(path))) {
     createPrivately(path);
     (["changed", "halted"] as const).forEach(touch);
   }

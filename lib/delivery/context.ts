@@ -1,9 +1,10 @@
 // All that a command may know of the world. The entry points make it; nothing below reads globals.
-import { RouseError } from "../../schemas/error.ts";
+import { EXIT, RouseError } from "../../schemas/error.ts";
 import { type Caller, resolveCaller } from "../identity/caller.ts";
 import type { Bell } from "../process/bell.ts";
 import type { Env } from "../process/environment.ts";
 import { requireStateDir } from "../process/state_dir.ts";
+import type { ByteSource } from "../process/text_file.ts";
 import { after, onAbort } from "../process/time.ts";
 import type { Store, Topic } from "../store/store.ts";
 import { connect, type Connection, storeExists } from "./connection.ts";
@@ -21,13 +22,13 @@ export interface Surroundings {
   /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */
   unread?: AbortSignal;
   /** Standard input, where there is one to read. */
-  stdin?: () => ReadableStream<Uint8Array>;
+  stdin?: () => ByteSource;
   /** Says something to a person, beside the items. */
   note?: (text: string) => void;
   /** Asks that signals abort `signal` from now on, where they would have ended the process. */
   trapSignals?: () => void;
-  /** Is told when the command is to end, for whatever reason. */
-  onEnding?: () => void;
+  /** Is told when `--timeout` has passed. */
+  onTimeout?: () => void;
   /** True in the child of a default-mode delivery. */
   detached?: boolean;
   /** True if standard input and standard error are a person's terminal. */
@@ -58,38 +59,46 @@ export async function openContext(
 ): Promise<Context & AsyncDisposable> {
   const { env, now } = surroundings;
   const caller = await resolveCaller(env, as);
-  const ending = new AbortController();
-  const waiting = new AbortController();
-  const end = (reason: unknown): void => {
-    ending.abort(reason);
-    waiting.abort(reason);
-    surroundings.onEnding?.();
+  const subscriptions: Disposable[] = [];
+  const either = (...signals: (AbortSignal | undefined)[]): AbortSignal => {
+    const joined = new AbortController();
+    for (const signal of signals) {
+      subscriptions.push(onAbort(signal, () => joined.abort(signal!.reason)));
+    }
+    return joined.signal;
   };
-  const timedOut = (): RouseError =>
-    new RouseError("timeout", `Gave up after --timeout ${timeout!.text}. Queued mail is kept.`, {
-      status: 124,
-    });
-  const subscriptions = [
-    onAbort(surroundings.signal, () => end(surroundings.signal!.reason)),
-    onAbort(surroundings.unread, () => waiting.abort(surroundings.unread!.reason)),
-    timeout && after(timeout.ms, () => end(timedOut())),
-  ];
+  const deadline = ({ ms, text }: { ms: number; text: string }): AbortSignal => {
+    const passed = new AbortController();
+    const message = `Gave up after --timeout ${text}. Queued mail is kept.`;
+    subscriptions.push(after(ms, () => {
+      passed.abort(new RouseError("timeout", message, { status: EXIT.timedOut }));
+      surroundings.onTimeout?.();
+    }));
+    return passed.signal;
+  };
+  // The first listener of a process is slow to add, so signals are joined only when that is needed.
+  const ending = timeout
+    ? either(surroundings.signal, deadline(timeout))
+    : surroundings.signal ?? either();
+  let waiting: AbortSignal | undefined;
   let opening: Promise<Connection> | undefined;
   let connection: Connection | undefined;
   return {
     ...surroundings,
     caller,
-    signal: waiting.signal,
-    ending: ending.signal,
+    ending,
+    get signal(): AbortSignal {
+      return waiting ??= either(ending, surroundings.unread);
+    },
     home: () => requireStateDir(env),
     hasStore: () => storeExists(env),
     async store(): Promise<Store> {
-      connection = await (opening ??= connect(env, now, ending.signal));
+      connection = await (opening ??= connect(env, now, ending));
       return connection.store;
     },
     bell: (topic) => connection!.bells[topic],
     async [Symbol.asyncDispose](): Promise<void> {
-      for (const subscription of subscriptions) subscription?.[Symbol.dispose]();
+      for (const subscription of subscriptions) subscription[Symbol.dispose]();
       await connection?.store.close().catch(() => {});
     },
   };

@@ -1,7 +1,21 @@
 // Text files as editors and shells save them.
 import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
 import { byteLength, tooLarge } from "../../schemas/sizes.ts";
+import { attempt } from "./files.ts";
 import { onAbort } from "./time.ts";
+
+const CHUNK = 1 << 16;
+
+/** An open file or pipe. Not a web stream, since loading those takes a tenth of a start-up. */
+export type ByteSource = Pick<Deno.FsFile, "read" | "close">;
+
+/** The bytes of a source, as they come. */
+export async function* chunksOf(
+  source: Pick<ByteSource, "read">,
+): AsyncGenerator<Uint8Array, void> {
+  const buffer = new Uint8Array(CHUNK);
+  for (let size; (size = await source.read(buffer));) yield buffer.slice(0, size);
+}
 
 /** A file to read, and how to name it in an error. */
 export interface TextSource {
@@ -9,12 +23,12 @@ export interface TextSource {
   what: string;
   /** Past this many lines, reading stops and the file is refused. */
   maxLines?: number;
-  open(): Promise<ReadableStream<Uint8Array>> | ReadableStream<Uint8Array>;
+  open(): Promise<ByteSource> | ByteSource;
 }
 
 /** The source for a path. It may also be a pipe. */
 export function fileSource(kind: string, path: string): TextSource {
-  return { what: `The ${kind} ${path}`, open: async () => (await Deno.open(path)).readable };
+  return { what: `The ${kind} ${path}`, open: () => Deno.open(path) };
 }
 
 function encodingOf(bytes: Uint8Array): string {
@@ -75,11 +89,11 @@ export async function readText(
     const limit = `${maxLines}`.replace(/\B(?=(\d{3})+$)/g, ",");
     throw badInput("too_large", `${what} is over the limit of ${limit} lines. Split it.`);
   };
-  let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  let file: ByteSource | undefined;
   try {
-    reader = (await Promise.race([source.open(), aborted.promise])).getReader();
-    for (;;) {
-      const { value } = await Promise.race([reader.read(), aborted.promise]);
+    file = await Promise.race([source.open(), aborted.promise]);
+    for (const incoming = chunksOf(file);;) {
+      const { value } = await Promise.race([incoming.next(), aborted.promise]);
       if (!value) break;
       chunks.push(value);
       size += value.length;
@@ -92,7 +106,7 @@ export async function readText(
     const cause = causeOf(error).replace(/ \(os error.*/s, "");
     throw badInput("unreadable_file", `${source.what} cannot be read: ${cause}. Check the path.`);
   } finally {
-    reader?.cancel().catch(() => {});
+    attempt(() => file?.close());
   }
   const bytes = new Uint8Array(size);
   chunks.reduce((at, chunk) => (bytes.set(chunk, at), at + chunk.length), 0);

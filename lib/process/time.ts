@@ -1,20 +1,17 @@
-// Longer delays overflow a timer, which then fires at once.
-const LONGEST_TIMER = 2 ** 31 - 1;
 // `setTimeout` first loads Node's timers, which takes a quarter of a start-up. A timeout signal does
-// not, but it cannot be cancelled, only ignored, so it serves for short delays alone.
-const SHORT = 5000;
+// not, but it cannot be cancelled, only ignored, so a long delay is a row of short ones.
+const LONGEST_STEP_MS = 5000;
 
 /** Calls `action` after `ms`, however long that is, unless disposed first. */
 export function after(ms: number, action: () => void): Disposable {
-  if (ms <= SHORT) return onAbort(AbortSignal.timeout(Math.max(Math.ceil(ms), 0)), action);
-  let timer: ReturnType<typeof setTimeout>;
-  const arm = (left: number): void => {
-    timer = left > LONGEST_TIMER
-      ? setTimeout(() => arm(left - LONGEST_TIMER), LONGEST_TIMER)
-      : setTimeout(action, left);
+  const due = performance.now() + ms;
+  let step: Disposable;
+  const wait = (left: number): void => {
+    const signal = AbortSignal.timeout(Math.max(Math.ceil(Math.min(left, LONGEST_STEP_MS)), 0));
+    step = onAbort(signal, left > LONGEST_STEP_MS ? () => wait(due - performance.now()) : action);
   };
-  arm(ms);
-  return { [Symbol.dispose]: () => clearTimeout(timer) };
+  wait(ms);
+  return { [Symbol.dispose]: () => step[Symbol.dispose]() };
 }
 
 /** Calls `action` when `signal` aborts, or now if it has, unless disposed first. */

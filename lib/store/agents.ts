@@ -204,6 +204,13 @@ export function agentsWithWork(store: Store, scope: Scope, strict = false): Prom
   });
 }
 
+/** Whether an address has pending mail. Unlike taking that mail, this never waits for a writer. */
+export async function hasPendingMail(store: Store, address: string): Promise<boolean> {
+  const query = `SELECT 1 FROM messages
+    WHERE agent_id = (SELECT id FROM agents WHERE address = ?) AND state = 'pending' LIMIT 1`;
+  return await store.read((sql) => first(sql, query, address)) !== undefined;
+}
+
 /** An agent with its unsettled mail counted. */
 export interface CountedAgent extends AgentRecord {
   pending: number;

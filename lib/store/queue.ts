@@ -57,14 +57,6 @@ export function takeMail(
   });
 }
 
-/** Whether an address has pending mail. Unlike `takeMail`, this never waits for a writer. */
-export function hasPendingMail(store: Store, address: string): Promise<boolean> {
-  return store.read(async (sql) => {
-    const [agent] = await agentsWhere(sql, "address = ?", address);
-    return agent !== undefined && (await envelopes(sql, agent, "pending", 1)).length > 0;
-  });
-}
-
 function wrongState(action: string, id: string, is: string, must: string): RouseError {
   return badInput(`not_${must}`, `Cannot ${action} message ${id}: it is ${is}, and not ${must}.`);
 }

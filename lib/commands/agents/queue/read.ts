@@ -7,7 +7,8 @@ import { confirmVerified } from "../../../delivery/verified.ts";
 import { Vigil } from "../../../delivery/waiting.ts";
 import { wakeQuietly } from "../../../delivery/wake.ts";
 import { readerOf } from "../../../runners/tmux/reader.ts";
-import { hasPendingMail, takeMail } from "../../../store/queue.ts";
+import { hasPendingMail } from "../../../store/agents.ts";
+import { takeMail } from "../../../store/queue.ts";
 import { command } from "../../command.ts";
 
 /** Takes a page at a time, so that a reader who goes away leaves the rest pending. */
