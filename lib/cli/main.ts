@@ -5,7 +5,7 @@ import { runRequest } from "../commands/run.ts";
 import { loadCommand } from "../commands/table.ts";
 import { attempt } from "../process/files.ts";
 import { type Invocation, parseInvocation } from "./parse.ts";
-import { Printer } from "./printer.ts";
+import { openPrinter, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 import { route } from "./route.ts";
 import { cliSurroundings } from "./surroundings.ts";
@@ -58,7 +58,7 @@ async function* outputsOf(args: string[], url: string, printer: Printer): AsyncG
 
 /** Runs a command line, and returns its exit status. `url` is that of the entry point. */
 export async function main(args: string[], url: string): Promise<number> {
-  const printer = new Printer();
+  const printer = openPrinter();
   try {
     for await (const output of outputsOf(args, url, printer)) await printer.print(output);
   } catch (error) {

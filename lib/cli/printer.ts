@@ -45,94 +45,92 @@ async function writeAll(
 }
 
 /** Prints items, and keeps the exit status that they call for. */
-export class Printer {
+export interface Printer {
   /** As `--raw`. */
-  raw = false;
-  status = 0;
-  readonly #unread = new AbortController();
-  readonly #terminal = Deno.stdout.isTerminal();
-  #broken = false;
-  #hurried = false;
-  #onHurry: (() => void) | undefined;
-
+  raw: boolean;
+  status: number;
   /** Aborts when the reader is gone. */
-  get unread(): AbortSignal {
-    return this.#unread.signal;
-  }
-
+  readonly unread: AbortSignal;
   /** Notes that nobody waits for the command any more. */
-  loseReader(): void {
-    this.#unread.abort();
-  }
-
+  loseReader(): void;
   /** From now on, a reader that does not read counts as gone. */
-  hurry(): void {
-    if (!this.#hurried) this.#onHurry?.();
-    this.#hurried = true;
-  }
-
+  hurry(): void;
   /** Resolves when the output is written, or will never be. */
-  async print(output: Output): Promise<void> {
-    const text = output instanceof Plain ? output.text : this.#lines(output);
-    if (!text) return;
-    await this.#patiently(progress.pause());
-    for (let at = 0; at < text.length && !this.#broken;) {
-      const end = at + PIECE + (text.codePointAt(at + PIECE - 1)! > 0xffff ? 1 : 0);
-      await this.#patiently(
-        writeAll(Deno.stdout, encoder.encode(text.slice(at, end))).catch((error) =>
-          this.#lose(error)
-        ),
-      );
-      at = end;
-    }
-    progress.restart();
-  }
-
+  print(output: Output): Promise<void>;
   /** Resolves when standard error has had its notes. */
-  finish(): Promise<void> {
-    this.hurry();
-    const erased = progress.pause();
-    return this.#patiently(notes ? Promise.all([erased, notes]) : erased);
-  }
+  finish(): Promise<void>;
+}
 
-  #lose(error: unknown): void {
+/** The printer of standard output. */
+export function openPrinter(): Printer {
+  const unread = new AbortController();
+  const terminal = Deno.stdout.isTerminal();
+  let broken = false;
+  let hurried = false;
+  let onHurry: (() => void) | undefined;
+
+  const giveUp = (): void => {
+    broken = true;
+    printer.loseReader();
+  };
+  const lose = (error: unknown): void => {
     if (!(error instanceof Deno.errors.BrokenPipe)) {
       note(`Cannot write to standard output: ${error instanceof Error ? error.message : error}`);
-      this.status ||= EXIT.error;
+      printer.status ||= EXIT.error;
     }
-    this.#giveUp();
-  }
-
-  #giveUp(): void {
-    this.#broken = true;
-    this.loseReader();
-  }
-
-  async #patiently(write: Promise<unknown> | undefined): Promise<void> {
+    giveUp();
+  };
+  const patiently = async (write: Promise<unknown> | undefined): Promise<void> => {
     if (!write) return;
     const done = Promise.withResolvers<unknown>();
     write.then(done.resolve);
     let timer: Disposable | undefined;
-    this.#onHurry = () => timer = after(LAST_WRITE_MS, () => done.resolve(this.#giveUp()));
-    if (this.#hurried) this.#onHurry();
+    onHurry = () => timer = after(LAST_WRITE_MS, () => done.resolve(giveUp()));
+    if (hurried) onHurry();
     await done.promise;
-    this.#onHurry = undefined;
+    onHurry = undefined;
     timer?.[Symbol.dispose]();
-  }
-
-  #lines(output: Output): string {
-    const json = output instanceof Ndjson
-      ? output.text
-      : (Array.isArray(output) ? output : [output]).map((item) => this.#line(item)).join("");
-    const text = this.raw ? json.replace(/(?<=^|\n)"[^\n]*/g, (line) => JSON.parse(line)) : json;
-    return this.#terminal ? harmless(text) : text;
-  }
-
-  #line(item: unknown): string {
+  };
+  const lineOf = (item: unknown): string => {
     if (isErrorItem(item)) {
-      if (item.level === "error") this.status ||= EXIT.error;
-      if (!this.#terminal) note(item.message);
+      if (item.level === "error") printer.status ||= EXIT.error;
+      if (!terminal) note(item.message);
     }
     return `${JSON.stringify(item)}\n`;
-  }
+  };
+  const linesOf = (output: Output): string => {
+    const json = output instanceof Ndjson
+      ? output.text
+      : (Array.isArray(output) ? output : [output]).map(lineOf).join("");
+    const text = printer.raw ? json.replace(/(?<=^|\n)"[^\n]*/g, (line) => JSON.parse(line)) : json;
+    return terminal ? harmless(text) : text;
+  };
+
+  const printer: Printer = {
+    raw: false,
+    status: 0,
+    unread: unread.signal,
+    loseReader: () => unread.abort(),
+    hurry(): void {
+      if (!hurried) onHurry?.();
+      hurried = true;
+    },
+    async print(output: Output): Promise<void> {
+      const text = output instanceof Plain ? output.text : linesOf(output);
+      if (!text) return;
+      await patiently(progress.pause());
+      for (let at = 0; at < text.length && !broken;) {
+        const end = at + PIECE + (text.codePointAt(at + PIECE - 1)! > 0xffff ? 1 : 0);
+        await patiently(writeAll(Deno.stdout, encoder.encode(text.slice(at, end))).catch(lose));
+        at = end;
+      }
+      progress.restart();
+    },
+    finish(): Promise<void> {
+      printer.hurry();
+      const erased = progress.pause();
+      return patiently(notes ? Promise.all([erased, notes]) : erased);
+    },
+  };
+  return printer;
 }

@@ -22,47 +22,45 @@ function isInForeground(): boolean {
   return group === foreground;
 }
 
-class Progress {
-  #what: string | undefined;
-  #timer: Disposable | undefined;
-  #shown = false;
-  // Never a blocking write: a terminal that is held with Ctrl-S must not hold up a turn.
-  #drawn: Promise<unknown> | undefined;
+let what: string | undefined;
+let timer: Disposable | undefined;
+let shown = false;
+// Never a blocking write: a terminal that is held with Ctrl-S must not hold up a turn.
+let drawn: Promise<unknown> | undefined;
 
-  /** Starts timing the silence, if there is a terminal to show it on. */
-  expect(request: unknown): void {
-    if (!Deno.stderr.isTerminal() || Deno.env.get("TERM") === "dumb") return;
-    this.#what = awaited(request as Record<string, unknown>);
-    this.restart();
-  }
+function draw(line: string): void {
+  shown = line !== "";
+  drawn = Promise.resolve(drawn)
+    .then(() => Deno.stderr.write(new TextEncoder().encode(ERASE + line)))
+    .catch(() => {});
+}
 
-  /** Takes the line away until `restart`, and resolves when it is gone. */
-  pause(): Promise<unknown> | undefined {
-    this.#timer?.[Symbol.dispose]();
-    if (this.#shown) this.#draw("");
-    return this.#drawn;
-  }
-
-  /** Takes the line away until the next long silence. */
-  restart(): void {
-    this.pause();
-    if (this.#what) this.#timer = after(SILENCE_MS, () => this.#tick());
-  }
-
-  #tick(): void {
-    const seconds = Math.round(performance.now() / 1000);
-    const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
-    if (isInForeground()) this.#draw(`rouse: waiting for ${this.#what} (${time})`);
-    this.#timer = after(1000, () => this.#tick());
-  }
-
-  #draw(line: string): void {
-    this.#shown = line !== "";
-    this.#drawn = Promise.resolve(this.#drawn)
-      .then(() => Deno.stderr.write(new TextEncoder().encode(ERASE + line)))
-      .catch(() => {});
-  }
+function tick(): void {
+  const seconds = Math.round(performance.now() / 1000);
+  const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+  if (isInForeground()) draw(`rouse: waiting for ${what} (${time})`);
+  timer = after(1000, tick);
 }
 
 /** The progress line of this process. */
-export const progress: Progress = new Progress();
+export const progress = {
+  /** Starts timing the silence, if there is a terminal to show it on. */
+  expect(request: unknown): void {
+    if (!Deno.stderr.isTerminal() || Deno.env.get("TERM") === "dumb") return;
+    what = awaited(request as Record<string, unknown>);
+    progress.restart();
+  },
+
+  /** Takes the line away until `restart`, and resolves when it is gone. */
+  pause(): Promise<unknown> | undefined {
+    timer?.[Symbol.dispose]();
+    if (shown) draw("");
+    return drawn;
+  },
+
+  /** Takes the line away until the next long silence. */
+  restart(): void {
+    progress.pause();
+    if (what) timer = after(SILENCE_MS, tick);
+  },
+};

@@ -11,7 +11,8 @@ import type { Store, StoreOptions, Topic } from "../store/store.ts";
 /** An open store. */
 export interface Connection {
   store: Store;
-  bells: Record<Topic, Bell>;
+  /** Makes a bell that rings after commits. */
+  newBell(topic: Topic): Bell;
 }
 
 /** The SQLite file of a state directory. */
@@ -46,9 +47,9 @@ export async function connect(
   if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
   const { openPostgres } = await import("../store/postgres/open.ts");
   const { store, listen } = await openPostgres(url, env, { host, now, signal });
-  const bell = (topic: Topic): Bell =>
+  const newBell = (topic: Topic): Bell =>
     new Bell((ring) => listen((heard) => heard === topic && ring()));
-  return { store, bells: { changed: bell("changed"), halted: bell("halted") } };
+  return { store, newBell };
 }
 
 /** Opens the SQLite store of a state directory, and creates both if need be. */
@@ -71,7 +72,7 @@ async function connectSqlite(home: string, options: StoreOptions): Promise<Conne
   }
   return {
     store: await openSqlite(path, options, touch),
-    bells: { changed: fileBell(bellPath("changed")), halted: fileBell(bellPath("halted")) },
+    newBell: (topic) => fileBell(bellPath(topic)),
   };
 }
 

@@ -83,6 +83,7 @@ export async function openContext(
   let waiting: AbortSignal | undefined;
   let opening: Promise<Connection> | undefined;
   let connection: Connection | undefined;
+  const bells: Partial<Record<Topic, Bell>> = {};
   return {
     ...surroundings,
     caller,
@@ -96,7 +97,7 @@ export async function openContext(
       connection = await (opening ??= connect(env, now, ending));
       return connection.store;
     },
-    bell: (topic) => connection!.bells[topic],
+    bell: (topic) => bells[topic] ??= connection!.newBell(topic),
     async [Symbol.asyncDispose](): Promise<void> {
       for (const subscription of subscriptions) subscription[Symbol.dispose]();
       await connection?.store.close().catch(() => {});
