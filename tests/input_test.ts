@@ -89,6 +89,13 @@ Deno.test("lines are the same wherever the chunks end", async () => {
   );
 });
 
+Deno.test("a chunk of very many lines comes in portions, with none lost", async () => {
+  const expected = Array.from({ length: 10_000 }, (_, i) => i % 3 ? `${i}` : "");
+  const portions = await Array.fromAsync(readLines([utf8(`${expected.join("\r\n")}\n`)]));
+  assertEquals(portions.flatMap(({ lines }) => lines), expected);
+  assert(portions.length > 1);
+});
+
 Deno.test("a line past the limit is cut and marked, and the next one is whole", async () => {
   const lines = fc.array(textOf("a", "b"));
   await fc.assert(

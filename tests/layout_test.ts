@@ -66,11 +66,3 @@ Deno.test("every exported value is used by another file", () => {
   );
   assertEquals(unused, []);
 });
-
-Deno.test("the bundle loads no library at start-up", () => {
-  // The bundler moves every static import to the top, even from a file that is loaded lazily.
-  const imported = [...read("dist/cli.js").matchAll(/\b(?:from|import)"([^"]+)";/g)].map((
-    [, name],
-  ) => name);
-  assertEquals(imported, ["node:sqlite"]);
-});

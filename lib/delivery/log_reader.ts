@@ -87,7 +87,8 @@ export class LogReader {
 
   async *#withMissingEnds(lines: string, throughTurn: number): AsyncGenerator<Ndjson> {
     let start = 0;
-    for (const { 1: what, 2: number, index } of lines.matchAll(TURN_LINE)) {
+    const turnLines = lines.includes("Turn") ? lines.matchAll(TURN_LINE) : [];
+    for (const { 1: what, 2: number, index } of turnLines) {
       const turn = Number(number);
       this.#lastEnded ??= turn - 1;
       if (turn - 1 > this.#lastEnded || turn > throughTurn) {

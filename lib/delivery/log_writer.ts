@@ -8,7 +8,10 @@ import type { LogPosition } from "../store/agents.ts";
 const SEGMENT_BYTES = 16 << 20;
 const SEGMENTS_KEPT = 8;
 const SLICE = 1 << 16;
+// What one read of a pipe comes to as items, so that it takes one write.
+const LONGEST_RUN = 1.5 * SLICE;
 const ITEM_OVERHEAD = 26;
+const EVENT_HEAD = '{"type":"Event","event":';
 const encoder = new TextEncoder();
 const scratch = new Uint8Array(4 * SLICE);
 
@@ -42,7 +45,7 @@ export class LogWriter {
   #lastEnded = 0;
   #end: LogPosition | undefined;
   #buffer = "";
-  // Short lines of one type, which follow the buffer. Escaped together, they make little garbage.
+  // Short lines of one type, which follow the buffer. Wrapped together, they make little garbage.
   #run = { type: "", texts: [] as string[], length: 0 };
 
   /** `onWrite` is told of each write, with the last turn whose end was added. */
@@ -69,12 +72,7 @@ export class LogWriter {
 
   /** Adds a line that the agent wrote. */
   text(type: "Text" | "Stderr", text: string, truncated = false): void {
-    if (!truncated && text.length <= SLICE) {
-      if (this.#run.type !== type) this.#add("", type);
-      this.#run.texts.push(text);
-      if ((this.#run.length += text.length + ITEM_OVERHEAD) > SLICE) this.flush();
-      return;
-    }
+    if (!truncated && text.length <= SLICE) return this.#extendRun(type, text);
     const tail = truncated ? ',"truncated":true}\n' : "}\n";
     this.#addWithText(
       `{"type":"${type}","text":`,
@@ -87,10 +85,9 @@ export class LogWriter {
   /** Adds a JSON object of the agent's own, as it is. A CR in it can only be white space. */
   event(json: string): void {
     const event = json.includes("\r") ? json.replaceAll("\r", " ") : json;
-    const pieces = ['{"type":"Event","event":', event, "}\n"];
-    if (event.length <= SLICE) return this.#add(pieces.join(""));
+    if (event.length <= SLICE) return this.#extendRun("Event", event);
     this.flush();
-    this.#write(pieces);
+    this.#write([EVENT_HEAD, event, "}\n"]);
   }
 
   /** Writes what has been added. */
@@ -107,10 +104,17 @@ export class LogWriter {
     this.#run.type = nextRun;
   }
 
+  #extendRun(type: string, text: string): void {
+    if (this.#run.type !== type) this.#add("", type);
+    this.#run.texts.push(text);
+    if ((this.#run.length += text.length + ITEM_OVERHEAD) > LONGEST_RUN) this.flush();
+  }
+
   #endRun(): string {
     const { type, texts } = this.#run;
     this.#run = { type: "", texts: [], length: 0 };
     if (texts.length === 0) return "";
+    if (type === "Event") return `${EVENT_HEAD}${texts.join(`}\n${EVENT_HEAD}`)}}\n`;
     const head = `{"type":"${type}","text":`;
     // Indented, an array has a line for each text, and no other line end.
     return `${head}${

@@ -11,9 +11,6 @@ const GATE = 'read -r _ && exec "$@"';
 // More than a pipe can hold, so whatever follows this much was written after the exit.
 const MOST_IN_A_PIPE = 2 << 20;
 
-// Many short lines take many times their size while they are handled.
-const PIECE = 1 << 13;
-
 /** A program in a session of its own. */
 export interface Gated {
   stdin: WritableStream<Uint8Array>;
@@ -95,9 +92,7 @@ async function* readUntilExit(
       closed = read?.done ?? false;
       if (!read?.value) return;
       if (exited) late += read.value.length;
-      for (let at = 0; at < read.value.length; at += PIECE) {
-        yield read.value.subarray(at, at + PIECE);
-      }
+      yield read.value;
       // Freed now: left to the collector, a flood's chunks pile up by tens of megabytes.
       (read.value.buffer as ArrayBuffer).transfer(0);
     }

@@ -1,9 +1,12 @@
 import { MAX } from "../../schemas/sizes.ts";
 
 const LF = 10;
+const CR = 13;
 const WORTH_FREEING = 1 << 16;
+// Many short lines take many times their size while they are handled.
+const LINES_AT_ONCE = 2048;
 
-/** The lines that one chunk completed, without their LF or CRLF. */
+/** Some of the lines that one chunk completed, without their LF or CRLF. */
 export interface Lines {
   lines: string[];
   /** True if this is a single line that passed the limit, and the rest of it is dropped. */
@@ -30,7 +33,7 @@ export async function* readLines(
   };
   const release = (): Lines => {
     const bytes = new Uint8Array(held ?? new ArrayBuffer(0), 0, size);
-    const length = bytes.at(-1) === 13 && !dropping ? size - 1 : size;
+    const length = bytes.at(-1) === CR && !dropping ? size - 1 : size;
     const text = decoder.decode(bytes.subarray(0, Math.min(length, limit)));
     if (size > WORTH_FREEING) held!.resize(0);
     size = 0;
@@ -58,9 +61,15 @@ export async function* readLines(
       const end = chunk.lastIndexOf(LF) + 1;
       if (end > start) {
         const text = decoder.decode(chunk.subarray(start, end));
-        const lines = text.split(text.includes("\r") ? /\r?\n/ : "\n");
-        lines.pop();
-        yield { lines, truncated: false };
+        for (let from = 0; from < text.length;) {
+          const lines: string[] = [];
+          while (from < text.length && lines.length < LINES_AT_ONCE) {
+            const feed = text.indexOf("\n", from);
+            lines.push(text.slice(from, text.charCodeAt(feed - 1) === CR ? feed - 1 : feed));
+            from = feed + 1;
+          }
+          yield { lines, truncated: false };
+        }
       }
       hold(chunk.subarray(end));
     }

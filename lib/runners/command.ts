@@ -1,10 +1,13 @@
 // Any program as an agent: messages in on standard input, lines out, and an exit status.
 import { byteLength, MAX, tooLarge } from "../../schemas/sizes.ts";
 import { readLines } from "../process/lines.ts";
-import { parseObject } from "./json_line.ts";
+import { objectsOtherThan, parseObject } from "./json_line.ts";
 import type { Outcome, Runner, Turn } from "./runner.ts";
 
 const NOT_NOW = 75;
+// This many lines in one read repay the pattern's first use.
+const FLOOD = 100;
+let plainEvents: RegExp | undefined;
 
 /** What is wrong with a continuation that could not be handed back in a variable, if anything. */
 function faultOf(continuation: unknown): string | null {
@@ -28,7 +31,12 @@ async function run(turn: Turn): Promise<Outcome> {
 
   for await (const { lines, truncated } of readLines(child.stdout)) {
     const texts: string[] = [];
+    if (lines.length >= FLOOD) plainEvents ??= objectsOtherThan(["continuation", "result"]);
     for (const line of lines) {
+      if (lines.length >= FLOOD && plainEvents!.test(line)) {
+        turn.event(line);
+        continue;
+      }
       const json = truncated ? null : parseObject(line);
       if (!json) {
         turn.say(line, truncated);

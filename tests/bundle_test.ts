@@ -1,0 +1,84 @@
+// What the speed of the bundle rests on, and what its being in parts must not break.
+import { assert, assertEquals } from "@std/assert";
+import { join } from "@std/path";
+import { DatabaseSync } from "node:sqlite";
+import { withEagerFunctions } from "../scripts/eager.ts";
+import { awaitFile, fleetTest, MARKER, ROOT, types, until } from "./support/fleet.ts";
+import { copySource } from "./support/source.ts";
+
+const DIST = join(ROOT, "dist");
+const partsIn = (directory) =>
+  [...Deno.readDirSync(directory)].map(({ name }) => name).filter((it) => it.startsWith("cli-"));
+
+Deno.test("cli.js names no other file or library for Deno to look up", () => {
+  const code = Deno.readTextFileSync(join(DIST, "cli.js"));
+  const named = [...code.matchAll(/\b(?:from|import\(?)["`]([\w.:@/-]+)["`]/g)];
+  assertEquals(named.map(([, name]) => name), ["node:sqlite"]);
+});
+
+for (
+  const [args, input] of [
+    [["enqueue", "cli", "x"]],
+    [["deliver"]],
+    [["hook", "claude"], '{"hook_event_name":"PostToolUse","session_id":"s"}'],
+  ]
+) {
+  fleetTest(`${args[0]} needs only cli.js, and leaves it in the code cache`, async (fleet) => {
+    await fleet.spawn("a", "true");
+    const root = copySource(fleet, ["bin", "dist", "package.json"]);
+    for (const part of partsIn(join(root, "dist"))) Deno.removeSync(join(root, "dist", part));
+    const env = { DENO_DIR: fleet.path("cache") };
+    await fleet.ok(args, { program: [join(root, "bin/rouse")], env, input });
+    using cache = new DatabaseSync(fleet.path("cache/v8_code_cache_v2"));
+    const cached = cache.prepare("SELECT specifier FROM codecache").all();
+    assert(cached.some(({ specifier }) => specifier.endsWith("/dist/cli.js")));
+  });
+}
+
+fleetTest("an owner goes on when an upgrade has replaced its files", async (fleet) => {
+  const root = copySource(fleet, ["bin", "dist", "package.json"]);
+  const program = [join(root, "bin/rouse")];
+  // The marker of a dead owner, an env file and a model's runner each take a part of their own.
+  await fleet.spawn("left", `[ -e started ] && exit; touch started; ${awaitFile("never")}`);
+  await fleet.ok(["send", "left", "x"]);
+  await until(() => fleet.read("started") !== null);
+  await fleet.ok(["spawn", "model", "--runner", "acp", "--", join(ROOT, "bench/acp_agent")]);
+  await fleet.spawn("filed", 'echo "$A"', ["--env-file", fleet.write("env", "A=from the file")]);
+  const [first] = fleet.owners();
+  const watcher = fleet.start(["deliver", "--watch", "--stream"], { program });
+  await watcher.sees(MARKER);
+
+  for (const part of partsIn(join(root, "dist"))) Deno.removeSync(join(root, "dist", part));
+  Deno.writeTextFileSync(join(root, "dist/cli.js"), "throw new Error('another release');");
+  Deno.kill(first.pid, "SIGKILL");
+  await fleet.ok(["enqueue", "model", "x"]);
+  await fleet.ok(["enqueue", "filed", "x"]);
+  await fleet.ok(["enqueue", "left", "x"]);
+  await watcher.sees(({ result }) => result === "pong");
+  await watcher.sees(({ result }) => result === "from the file");
+  await until(async () => (await fleet.mail()).every(({ state }) => state === "done"));
+  assert(!types(watcher.items).includes("error"), watcher.stdout);
+});
+
+Deno.test("functions mean the same in parentheses", async () => {
+  const code = `
+    const early = hoisted(), base = { name: "base" };
+    function hoisted() { return inner(); function inner() { return "hoisted"; } }
+    class Counter { n = 1; get next() { return this.n + 1; } twice() { return (() => this.n * 2)(); } }
+    const object = {
+      early, "a b"() { return this.early; }, get late() { return "é😀"; },
+      async *each(first = () => 1) { yield first(); }, ["com" + "puted"]() { return base.name; },
+    };
+    const named = () => {};
+    export const results = [
+      object["a b"](), object.late, await Array.fromAsync(object.each()), object.computed(),
+      new Counter().next, new Counter().twice(), named.name, hoisted.name, \`\${(() => 7)()}\`,
+    ];
+    export { hoisted };`;
+  const load = (code) => import(`data:text/javascript,${encodeURIComponent(code)}`);
+  const eager = withEagerFunctions(code);
+  assertEquals((await load(eager)).results, (await load(code)).results);
+  for (const wrapped of ["hoisted=(function", "each:(async function*(", "named = (() => {})"]) {
+    assert(eager.includes(wrapped), wrapped);
+  }
+});
