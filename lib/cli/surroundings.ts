@@ -2,7 +2,7 @@
 import { RouseError } from "../../schemas/error.ts";
 import { ownSurroundings } from "../commands/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
-import { closeInheritedDescriptors } from "../process/inherited.ts";
+import { prepareDescriptors } from "../process/descriptors.ts";
 import type { ByteSource } from "../process/text_file.ts";
 import { note, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
@@ -16,7 +16,7 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   const interrupt = new AbortController();
   let trapped = false;
   if (detached) {
-    closeInheritedDescriptors();
+    prepareDescriptors();
     // The parent holds the other end for as long as it reads.
     Deno.stdin.read(new Uint8Array(1)).finally(() => printer.loseReader()).catch(() => {});
   }
