@@ -13,10 +13,19 @@ function cpuMs(pid: number): number {
   return (Number(fields[11]) + Number(fields[12])) * MS_A_TICK;
 }
 
-async function latency(box: Sandbox): Promise<number> {
+const NOW = "exec date +%s%6N";
+const SEND = '"$1" send timed go --wait';
+const ANSWER = `while read -r line; do case $line in *'"Answer"'*) break ;; esac; done`;
+/** Prints the time as an answer would, and exits. */
+const LAST_ACT = `const text = (performance.timeOrigin + performance.now()) * 1000;
+Deno.stdout.writeSync(new TextEncoder().encode(\`{"text":\${text}}\\n\`));
+Deno.exit();`;
+
+/** The milliseconds between the time in a script's answer and the time on its last line. */
+async function latency(box: Sandbox, script: string, ...args: string[]): Promise<number> {
   // Turns of many lengths, so that no timer of the waiter's can keep in step with them.
   box.write("seconds", (0.2 + Math.random() * 0.25).toFixed(3));
-  const { stdout } = await box.shell('"$1" send timed go --wait; exec date +%s%6N', ROUSE);
+  const { stdout } = await box.shell(script, ...args);
   const [answer, returned] = stdout.trim().split("\n").slice(-2);
   const ms = (Number(returned) - Number(JSON.parse(answer!).text ?? NaN)) / 1000;
   check(ms > 0, `no time came as the answer: ${stdout}`);
@@ -42,14 +51,20 @@ async function idleCpuMs(box: Sandbox, ms: number): Promise<number> {
 /** From a turn's end to `--wait` returning, and the waiter's CPU time while nothing happens. */
 export const waiting: Group = async function* (size) {
   await using box = new Sandbox();
-  await box.rouse("spawn", "timed", "--", "sh", "-c", 'sleep "$(cat seconds)"; exec date +%s%6N');
-  const { ms } = await interleave(size(15, 3), { ms: () => latency(box) });
+  await box.rouse("spawn", "timed", "--", "sh", "-c", `sleep "$(cat seconds)"; ${NOW}`);
+  const empty = [Deno.execPath(), "run", "--no-config", box.write("last_act.js", LAST_ACT)];
+  const ms = await interleave(size(21, 3), {
+    exited: () => latency(box, `${SEND}; ${NOW}`, ROUSE),
+    answered: () => latency(box, `${SEND} | { ${ANSWER}; echo "$line"; ${NOW}; }`, ROUSE),
+    floor: () => latency(box, `"$@"; ${NOW}`, ...empty),
+  });
   yield {
     work: "Turn's end to `--wait` returning",
-    figure: duration(ms),
+    figure: `${duration(ms.exited)}; an empty script's exit ${duration(ms.floor)}`,
     target: `≤ ${MOST_MS} ms`,
-    result: verdict(ms <= MOST_MS),
+    result: verdict(ms.exited <= MOST_MS),
   };
+  yield { work: "Turn's end to the `Answer` being read", figure: duration(ms.answered) };
   const seconds = size(15, 3);
   const used = await idleCpuMs(box, seconds * 1000);
   const percent = used / (seconds * 1000) * 100;

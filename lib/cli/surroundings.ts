@@ -15,17 +15,17 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   const detached = own.env.ROUSE_DETACHED !== undefined;
   const interrupt = new AbortController();
   let trapped = false;
-  if (detached) {
-    prepareDescriptors();
-    // The parent holds the other end for as long as it reads.
-    Deno.stdin.read(new Uint8Array(1)).finally(() => printer.loseReader()).catch(() => {});
-  }
+  if (detached) prepareDescriptors();
   return {
     ...own,
     detached,
     note,
     signal: interrupt.signal,
-    unread: printer.unread,
+    unread(): AbortSignal {
+      // The parent holds the other end for as long as it reads.
+      if (detached) Deno.stdin.read(new Uint8Array(1)).finally(printer.loseReader).catch(() => {});
+      return printer.unread;
+    },
     stdin(): ByteSource {
       // A person may be typing.
       progress.pause();

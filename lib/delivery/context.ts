@@ -19,8 +19,8 @@ export interface Surroundings {
   self(): string[];
   /** Ends the command, and any turns that it runs. */
   signal?: AbortSignal;
-  /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */
-  unread?: AbortSignal;
+  /** A signal that aborts when nobody reads the items any more. That ends waits, but never a turn. */
+  unread?: () => AbortSignal;
   /** Standard input, where there is one to read. */
   stdin?: () => ByteSource;
   /** Says something to a person, beside the items. */
@@ -89,7 +89,7 @@ export async function openContext(
     caller,
     ending,
     get signal(): AbortSignal {
-      return waiting ??= either(ending, surroundings.unread);
+      return waiting ??= either(ending, surroundings.unread?.());
     },
     home: () => requireStateDir(env),
     hasStore: () => storeExists(env),
