@@ -48,16 +48,31 @@ const ENTRY = "\0cli";
 /** The heavy libraries stay outside, to load only when used. */
 const LIBRARIES = /^(node:|jq-wasm$|pg$|@agentclientprotocol\/|@modelcontextprotocol\/)/;
 
+/** A module of `@std`, from wherever the import map says. Only Deno can fetch one from JSR. */
+async function standardModule(name: string): Promise<string> {
+  const entry = Deno.makeTempFileSync({ suffix: ".js" });
+  try {
+    Deno.writeTextFileSync(entry, `export * from "${name}";`);
+    const { success, stdout } = await new Deno.Command(inRoot("scripts/deno"), {
+      args: ["bundle", "--quiet", entry],
+      stderr: "inherit",
+    }).output();
+    if (!success) throw new Error(`Cannot bundle ${name}.`);
+    return new TextDecoder().decode(stdout);
+  } finally {
+    Deno.removeSync(entry);
+  }
+}
+
+const standard: Record<string, Promise<string>> = {};
 const sources: Plugin = {
   name: "sources",
-  resolveId(id: string): string | undefined {
-    if (id.startsWith("@std/")) return fromFileUrl(import.meta.resolve(id));
-    return id === ENTRY ? id : undefined;
+  resolveId: (id: string): string | null => id === ENTRY || id.startsWith("@std/") ? id : null,
+  load(id: string): Promise<string> | string | null {
+    if (id.startsWith("@std/")) return standard[id] ??= standardModule(id);
+    if (id !== ENTRY) return null;
+    return PARTS.cli.map((file) => `import ${JSON.stringify(inRoot(file))};`).join("");
   },
-  load: (id: string): string | undefined =>
-    id === ENTRY
-      ? PARTS.cli.map((file) => `import ${JSON.stringify(inRoot(file))};`).join("")
-      : undefined,
 };
 
 /** The part that a module goes into. A part imports statically only from those before it. */

@@ -60,6 +60,14 @@ fleetTest("an owner goes on when an upgrade has replaced its files", async (flee
   assert(!types(watcher.items).includes("error"), watcher.stdout);
 });
 
+// The bundler runs under Deno, but npm leaves its binary out on a Node that "engines" rules out.
+Deno.test("the lock file has npm install the bundler's binary on any Node", () => {
+  const { packages } = JSON.parse(Deno.readTextFileSync(join(ROOT, "package-lock.json")));
+  const bindings = Object.keys(packages).filter((name) => name.includes("@rolldown/binding-"));
+  assert(bindings.length > 0);
+  assertEquals(bindings.filter((name) => packages[name].engines), [], 'Delete their "engines".');
+});
+
 Deno.test("functions mean the same in parentheses", async () => {
   const code = `
     const early = hoisted(), base = { name: "base" };
