@@ -28,10 +28,13 @@ for (
     const root = copySource(fleet, ["bin", "dist", "package.json"]);
     for (const part of partsIn(join(root, "dist"))) Deno.removeSync(join(root, "dist", part));
     const env = { DENO_DIR: fleet.path("cache") };
-    await fleet.ok(args, { program: [join(root, "bin/rouse")], env, input });
-    using cache = new DatabaseSync(fleet.path("cache/v8_code_cache_v2"));
-    const cached = cache.prepare("SELECT specifier FROM codecache").all();
-    assert(cached.some(({ specifier }) => specifier.endsWith("/dist/cli.js")));
+    // A read or write that is over at once needs no turn of the event loop, so one run may not do.
+    await until(async () => {
+      await fleet.ok(args, { program: [join(root, "bin/rouse")], env, input });
+      using cache = new DatabaseSync(fleet.path("cache/v8_code_cache_v2"));
+      const cached = cache.prepare("SELECT specifier FROM codecache").all();
+      return cached.some(({ specifier }) => specifier.endsWith("/dist/cli.js"));
+    });
   });
 }
 
