@@ -96,8 +96,8 @@ const hidden = new Set<string>();
 
 /**
  * Before it runs a file, Deno looks up all that its `import("…")`s name, unless the name is computed.
- * That is too slow for cli.js, and for libraries. The other parts do read each other ahead, so a
- * process that lasts has all of its code, even after an upgrade has replaced the files.
+ * That is too slow for cli.js, and for libraries. The other parts keep it: outside node_modules, one
+ * that once failed to load, as for want of a descriptor, would never load.
  */
 function withLateImports({ code, isEntry }: OutputChunk): string {
   return code.replace(/\bimport\(["`]([^"`]+)["`]\)/g, (call: string, name: string) => {
@@ -105,6 +105,18 @@ function withLateImports({ code, isEntry }: OutputChunk): string {
     hidden.add(`import("${name}");\n`);
     return `import(String("${name}"))`;
   });
+}
+
+/**
+ * An upgrade takes the old parts away, so a process that has lasted a second loads them all. Each
+ * one that can last, but for the parent of a detached watcher, has the part that this goes into.
+ */
+function preloading(parts: OutputChunk[]): string {
+  const imports = parts.filter(({ isEntry }) => !isEntry).map((it) => `import("./${it.fileName}")`);
+  return `;(function later(tries) {
+  AbortSignal.timeout(1000).onabort = () =>
+    Promise.all([${imports}]).catch(() => tries > 1 && later(tries - 1));
+})(60);`;
 }
 
 async function bundle(input: string, output: OutputOptions): Promise<OutputChunk[]> {
@@ -134,10 +146,11 @@ const parts = await bundle(ENTRY, {
 const files = new Map([["mod.js", library!.code]]);
 // cli.js comes after its parts, so that a command which starts meanwhile finds them.
 for (const part of parts.toSorted((a, b) => Number(a.isEntry) - Number(b.isEntry))) {
-  const code = withLateImports(part);
+  const code = withLateImports(part) + (part.name === "waking" ? preloading(parts) : "");
   files.set(part.fileName, part.isEntry || part.name in PARTS ? withEagerFunctions(code) : code);
 }
 files.set("embedded.js", [...hidden].join(""));
+files.set("LICENSE-zod", Deno.readTextFileSync(inRoot("node_modules/zod/LICENSE")));
 
 Deno.mkdirSync(DIST, { recursive: true });
 for (const [name, code] of files) writeAtomically(join(DIST, name), code, 0o644);

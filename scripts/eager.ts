@@ -31,12 +31,14 @@ export function withEagerFunctions(code: string): string {
     }
     return text + code.slice(at, node.end);
   };
+  const isPlainFunction = ({ computed, start, end }: Node): boolean =>
+    !computed && !/\bsuper\b|__proto__/.test(code.slice(start, end));
   const print = (node: Node, parent: Node): string => {
     if (node.type === "FunctionDeclaration" && parent.type === "Program") {
-      hoisted.push(`const ${node.id.name}=(${inside(node)});`);
+      hoisted.push(`var ${node.id.name}=(${inside(node)});`);
       return "";
     }
-    if (node.type === "Property" && node.method && !node.computed) {
+    if (node.type === "Property" && node.method && isPlainFunction(node)) {
       const { async, generator } = node.value;
       const keyword = `${async ? "async " : ""}function${generator ? "*" : ""}`;
       return `${inside(node.key)}:(${keyword}${inside(node.value)})`;

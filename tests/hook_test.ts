@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import { awaitFile, fleetTest, until } from "./support/fleet.ts";
+import { awaitFile, fleetTest, ROUSE, until } from "./support/fleet.ts";
 
 const event = (fields = {}) =>
   JSON.stringify({ hook_event_name: "PostToolBatch", session_id: "s1", ...fields });
@@ -69,4 +69,10 @@ fleetTest("a session started by hand gets its replies, and word of long ones", a
 fleetTest("a hook that is given no event says what it expects", async (fleet) => {
   const { message } = await fleet.fails(["hook", "claude"], 2, "bad_json", { input: "[]" });
   assertStringIncludes(message, "hook_event_name");
+});
+
+fleetTest("--timeout ends a hook whose event never comes", async (fleet) => {
+  // Opened for writing too, the pipe never ends.
+  const program = ["sh", "-c", 'mkfifo pipe; exec "$0" "$@" <>pipe', ROUSE];
+  await fleet.fails(["hook", "claude", "--timeout", "200ms"], 124, "timeout", { program });
 });

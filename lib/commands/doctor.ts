@@ -8,17 +8,11 @@ import { endOrphan, findOrphans } from "../delivery/orphans.ts";
 import { readLines } from "../process/lines.ts";
 import { findStateDir } from "../process/state_dir.ts";
 import { chunksOf } from "../process/text_file.ts";
-import { onAbort } from "../process/time.ts";
 import { command } from "./command.ts";
 
 /** The lines that a person types, until the input or the command ends. */
 async function* typedLines({ stdin, ending }: Context): AsyncGenerator<string, void> {
-  const ended = Promise.withResolvers<null>();
-  using _ending = onAbort(ending, () => ended.resolve(null));
-  const input = stdin!();
-  const read = (buffer: Uint8Array): Promise<number | null> =>
-    Promise.race([input.read(buffer), ended.promise]);
-  for await (const { lines } of readLines(chunksOf({ read }))) yield* lines;
+  for await (const { lines } of readLines(chunksOf(stdin!(), ending))) yield* lines;
 }
 
 async function* handleOrphans(

@@ -18,10 +18,10 @@ interface HookEvent {
   agent_id?: string;
 }
 
-async function readEvent({ stdin, interactive }: Context): Promise<HookEvent> {
+async function readEvent({ stdin, interactive, ending }: Context): Promise<HookEvent> {
   const decoder = new TextDecoder();
   let text = "";
-  for await (const chunk of stdin && !interactive ? chunksOf(stdin()) : []) {
+  for await (const chunk of stdin && !interactive ? chunksOf(stdin(), ending) : []) {
     text += decoder.decode(chunk, { stream: true });
   }
   const event = attempt(() => JSON.parse(text));

@@ -27,8 +27,8 @@ import { watch, type Watched } from "./watch.ts";
 const SPARE_DESCRIPTORS = 20;
 // Starting turns would slow the marker, so they wait for it to be read, but no longer than this.
 const MARKER_HEAD_START_MS = 100;
-// The last process to close the store folds its journal back in, and on Linux the last to watch a
-// file can take 15 ms longer to exit. Nobody waits for a detached owner, so it sees to being last.
+// The last process to close the store folds its journal back in, and on Linux two that drop file
+// watches together take up to 15 ms longer. Nobody waits for a detached owner, so it leaves last.
 const LEAVE_LAST_MS = 20;
 
 type Item = Resolution | typeof MARKER;
@@ -196,7 +196,6 @@ export async function* deliverInProcess(
   }
   // Kept between turns, since setting a watch up and taking it down are both slow.
   using _halted = context.bell("halted").listen(() => {});
-  using _changed = context.detached ? context.bell("changed").listen(() => {}) : null;
   yield* delivery.output;
   if (context.detached) await sleep(LEAVE_LAST_MS, context.ending);
   context.ending.throwIfAborted();

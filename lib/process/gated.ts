@@ -11,6 +11,9 @@ const GATE = 'read -r _ && exec "$@"';
 // More than a pipe can hold, so whatever follows this much was written after the exit.
 const MOST_IN_A_PIPE = 2 << 20;
 
+// A full pipe is read with no turn of the event loop, so timers, signals and other agents would starve.
+const LONGEST_BUSY_MS = 20;
+
 /** A program in a session of its own. */
 export interface Gated {
   stdin: WritableStream<Uint8Array>;
@@ -77,7 +80,7 @@ async function* readUntilExit(
   });
   let closed = false;
   try {
-    for (let late = 0; late < MOST_IN_A_PIPE;) {
+    for (let late = 0, busy = 0; late < MOST_IN_A_PIPE;) {
       const next = Promise.withResolvers<ReadableStreamReadResult<Uint8Array> | null>();
       let arrived = false;
       reader.read().then(next.resolve, next.reject).then(() => arrived = true);
@@ -92,9 +95,14 @@ async function* readUntilExit(
       closed = read?.done ?? false;
       if (!read?.value) return;
       if (exited) late += read.value.length;
+      const handedOver = performance.now();
       yield read.value;
+      busy += performance.now() - handedOver;
       // Freed now: left to the collector, a flood's chunks pile up by tens of megabytes.
       (read.value.buffer as ArrayBuffer).transfer(0);
+      if (busy < LONGEST_BUSY_MS) continue;
+      busy = 0;
+      await sleep(0);
     }
   } finally {
     if (!closed && exited && pipeName) await handToSink(pipeName).catch(() => {});

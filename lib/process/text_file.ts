@@ -9,12 +9,22 @@ const CHUNK = 1 << 16;
 /** An open file or pipe. Not a web stream, since loading those takes a tenth of a start-up. */
 export type ByteSource = Pick<Deno.FsFile, "read" | "close">;
 
-/** The bytes of a source, as they come. */
+/** The bytes of a source, as they come. Throws when `signal` aborts, even in the midst of a wait. */
 export async function* chunksOf(
-  source: Pick<ByteSource, "read">,
+  opening: ByteSource | Promise<ByteSource>,
+  signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array, void> {
-  const buffer = new Uint8Array(CHUNK);
-  for (let size; (size = await source.read(buffer));) yield buffer.slice(0, size);
+  const aborted = Promise.withResolvers<never>();
+  using _abort = onAbort(signal, () => aborted.reject(signal!.reason));
+  const source = await Promise.race([opening, aborted.promise]);
+  try {
+    const buffer = new Uint8Array(CHUNK);
+    for (let size; (size = await Promise.race([aborted.promise, source.read(buffer)]));) {
+      yield buffer.slice(0, size);
+    }
+  } finally {
+    attempt(() => source.close());
+  }
 }
 
 /** A file to read, and how to name it in an error. */
@@ -74,9 +84,6 @@ export async function readText(
   limit: number,
   signal?: AbortSignal,
 ): Promise<string> {
-  const aborted = Promise.withResolvers<never>();
-  aborted.promise.catch(() => {});
-  using _abort = onAbort(signal, () => aborted.reject(signal!.reason));
   const chunks: Uint8Array[] = [];
   let size = 0;
   let wide: boolean | undefined;
@@ -89,12 +96,8 @@ export async function readText(
     const limit = `${maxLines}`.replace(/\B(?=(\d{3})+$)/g, ",");
     throw badInput("too_large", `${what} is over the limit of ${limit} lines. Split it.`);
   };
-  let file: ByteSource | undefined;
   try {
-    file = await Promise.race([source.open(), aborted.promise]);
-    for (const incoming = chunksOf(file);;) {
-      const { value } = await Promise.race([incoming.next(), aborted.promise]);
-      if (!value) break;
+    for await (const value of chunksOf(source.open(), signal)) {
       chunks.push(value);
       size += value.length;
       wide ??= encodingOf(value.subarray(0, value.length & ~1)) !== "utf-8";
@@ -105,8 +108,6 @@ export async function readText(
     if (error instanceof RouseError || signal?.aborted) throw error;
     const cause = causeOf(error).replace(/ \(os error.*/s, "");
     throw badInput("unreadable_file", `${source.what} cannot be read: ${cause}. Check the path.`);
-  } finally {
-    attempt(() => file?.close());
   }
   const bytes = new Uint8Array(size);
   chunks.reduce((at, chunk) => (bytes.set(chunk, at), at + chunk.length), 0);

@@ -28,7 +28,8 @@ function valueOf(depth: number): string {
 
 /**
  * Matches only JSON objects whose "type" is none of these lower-case words, four times as fast as a
- * parse. It misses those that are deep or oddly spaced, and its first use takes milliseconds.
+ * parse. It misses those that are deep or oddly spaced, its first use takes milliseconds, and a line
+ * of many megabytes overflows its stack.
  */
 export function objectsOtherThan(types: string[]): RegExp {
   return new RegExp(`^${objectOf(valueOf(DEPTH), `(?!"type": ?"(?:${types.join("|")})")`)}$`);

@@ -19,9 +19,9 @@ const SOURCE = [
 ];
 
 /** A copy of these parts of the checkout, by default all but the bundle, that goes with the fleet. */
-export function copySource(fleet, parts = SOURCE) {
-  const root = join(fleet.root, "a checkout");
-  Deno.mkdirSync(root);
+export function copySource(fleet, parts = SOURCE, place = "a checkout") {
+  const root = join(fleet.root, place);
+  Deno.mkdirSync(root, { recursive: true });
   for (const name of parts) copy(join(ROOT, name), join(root, name));
   Deno.symlinkSync(join(ROOT, "node_modules"), join(root, "node_modules"));
   return root;
