@@ -35,7 +35,10 @@ export function withEagerFunctions(code: string): string {
     !computed && !/\bsuper\b|__proto__/.test(code.slice(start, end));
   const print = (node: Node, parent: Node): string => {
     if (node.type === "FunctionDeclaration" && parent.type === "Program") {
-      hoisted.push(`var ${node.id.name}=(${inside(node)});`);
+      // Without its name, which inside it would be a constant.
+      const { name, start, end } = node.id;
+      const rest = inside({ ...node, id: null, start: end });
+      hoisted.push(`var ${name}=(${code.slice(node.start, start)}${rest});`);
       return "";
     }
     if (node.type === "Property" && node.method && isPlainFunction(node)) {
