@@ -7,7 +7,7 @@ const EVENT = JSON.stringify({ hook_event_name: "PostToolUse", session_id: "benc
 
 /** `enqueue`, and `deliver` and the hook with nothing pending. */
 export const startup: Group = async function* (size) {
-  const rounds = size(61, 3);
+  const rounds = size(201, 3);
   await using filling = new Sandbox();
   await using idle = new Sandbox();
   await filling.rouse("spawn", "a0", "--", "true");

@@ -5,7 +5,7 @@ import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { shellQuote, variable } from "../process/environment.ts";
 import { attempt } from "../process/files.ts";
-import { chunksOf } from "../process/text_file.ts";
+import { chunksOf, chunksOfSync } from "../process/text_file.ts";
 import { hasPendingMail } from "../store/agents.ts";
 import { command } from "./command.ts";
 import { hostedEnvironment, HOSTS, MAILBOX } from "./hosted.ts";
@@ -18,10 +18,18 @@ interface HookEvent {
   agent_id?: string;
 }
 
-async function readEvent({ stdin, interactive, ending }: Context): Promise<HookEvent> {
+async function readEvent(
+  { stdin, interactive, ending }: Context,
+  timed: boolean,
+): Promise<HookEvent> {
   const decoder = new TextDecoder();
   let text = "";
-  for await (const chunk of stdin && !interactive ? chunksOf(stdin(), ending) : []) {
+  const chunks = !stdin || interactive
+    ? []
+    : timed
+    ? chunksOf(stdin(), ending)
+    : chunksOfSync(stdin());
+  for await (const chunk of chunks) {
     text += decoder.decode(chunk, { stream: true });
   }
   const event = attempt(() => JSON.parse(text));
@@ -46,8 +54,9 @@ export default command({
   },
   positional: ["host"],
   items: [],
-  async *run({ host, installed, mailbox }, context) {
-    const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context);
+  async *run({ host, installed, mailbox, ...common }, context) {
+    const timed = "timeout" in common;
+    const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context, timed);
     if (agent_id || (installed && context.caller.turn !== null)) return;
     const caller = await resolveCaller(hostedEnvironment(context.env, mailbox, { host, id }));
     // No mail yet: a session may be closed before its model has seen anything.

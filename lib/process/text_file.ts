@@ -7,7 +7,7 @@ import { onAbort } from "./time.ts";
 const CHUNK = 1 << 16;
 
 /** An open file or pipe. Not a web stream, since loading those takes a tenth of a start-up. */
-export type ByteSource = Pick<Deno.FsFile, "read" | "close">;
+export type ByteSource = Pick<Deno.FsFile, "read" | "readSync" | "close">;
 
 /** The bytes of a source, as they come. Throws when `signal` aborts, even in the midst of a wait. */
 export async function* chunksOf(
@@ -25,6 +25,12 @@ export async function* chunksOf(
   } finally {
     attempt(() => source.close());
   }
+}
+
+/** As `chunksOf`, for a process with nothing else to do: it blocks, and so needs no thread. */
+export function* chunksOfSync(source: ByteSource): Generator<Uint8Array, void> {
+  const buffer = new Uint8Array(CHUNK);
+  for (let size; (size = source.readSync(buffer));) yield buffer.slice(0, size);
 }
 
 /** A file to read, and how to name it in an error. */
