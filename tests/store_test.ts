@@ -93,6 +93,17 @@ const SUITE = {
     assertEquals((await b.mail("cli/a")).map(({ text }) => text), texts);
   },
 
+  async "a retry is due exactly its delay after the turn's end, while the clock runs"(b) {
+    await b.agent("cli/a");
+    await b.send("cli/a", "x");
+    let time = b.time;
+    Object.defineProperty(b, "time", { get: () => time++ });
+    await b.turn("cli/a", FAILED);
+    const { waiting } = await b.begin("cli/a");
+    const { lastTurn } = await getAgent(b.store, "cli/a");
+    assertEquals(Date.parse(waiting.until) - Date.parse(lastTurn.ended_at), 1000);
+  },
+
   async "descendants are found by whole segments"(b) {
     for (const name of ["a_", "a_/x", "a_/x/y", "ab/x", "a_-/x", "a_./x", "a_0", "A_/x"]) {
       await b.agent(`cli/${name}`);

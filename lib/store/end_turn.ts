@@ -49,7 +49,7 @@ export function endTurn(
     if (agent.interrupt && ended.outcome !== "ok") {
       Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
     }
-    const wake = await settleBatch(sql, store, agent, ended, closing);
+    const wake = await settleBatch(sql, store, agent, ended, closing, now);
     const more = !agent.halt && (await envelopes(sql, agent, "pending", 1)).length > 0;
     await setColumns(sql, "agents", agent.id, {
       ...AT_REST,
@@ -81,11 +81,11 @@ async function settleBatch(
   agent: AgentRecord,
   { outcome, result, reason = "" }: TurnEnded,
   closing: Closing,
+  now: number,
 ): Promise<string[]> {
   const batch = await envelopes(sql, agent, "in_turn");
   const [head] = batch;
   if (!head) return [];
-  const now = store.now();
   const move = (changes: string, ...params: Param[]): Promise<number> =>
     sql.run(
       `UPDATE messages SET reason = ?, ${changes} WHERE agent_id = ? AND state = 'in_turn'`,
