@@ -24,13 +24,10 @@ async function readEvent(
 ): Promise<HookEvent> {
   const decoder = new TextDecoder();
   let text = "";
-  const chunks = !stdin || interactive
-    ? []
-    : timed
-    ? chunksOf(stdin(), ending)
-    : chunksOfSync(stdin());
-  for await (const chunk of chunks) {
-    text += decoder.decode(chunk, { stream: true });
+  if (stdin && !interactive) {
+    for await (const chunk of timed ? chunksOf(stdin(), ending) : chunksOfSync(stdin())) {
+      text += decoder.decode(chunk, { stream: true });
+    }
   }
   const event = attempt(() => JSON.parse(text));
   if (typeof event?.hook_event_name === "string" && typeof event.session_id === "string") {
