@@ -18,9 +18,9 @@
  * @module
  */
 import type * as z from "zod/mini";
-import { requestFields } from "./lib/commands/command.ts";
-import { itemsOf, runRequest } from "./lib/commands/run.ts";
-import { ownSurroundings } from "./lib/commands/surroundings.ts";
+import { requestFields } from "./lib/requests/command.ts";
+import { itemsOf, runRequest } from "./lib/requests/run.ts";
+import { ownSurroundings } from "./lib/requests/surroundings.ts";
 import { type COMMANDS, loadCommands } from "./lib/commands/table.ts";
 import { errorItem } from "./schemas/error.ts";
 import type { COMMON, Parsed } from "./schemas/fields.ts";
@@ -30,8 +30,16 @@ import { schemaOf } from "./schemas/requests.ts";
 export { type Caller, resolveCaller } from "./lib/identity/caller.ts";
 export { identify } from "./lib/identity/identity.ts";
 export { detectAgentSession } from "./lib/identity/session.ts";
-export type { Env } from "./lib/process/environment.ts";
-export type { Memory, Outcome, Runner, Seat, Turn, TurnProcess } from "./lib/runners/runner.ts";
+export type { Env } from "./lib/util/environment.ts";
+export type {
+  Memory,
+  Outcome,
+  Runner,
+  RunnerContext,
+  RunnerContext as Seat,
+  Turn,
+  TurnProcess,
+} from "./lib/runners/runner.ts";
 export type { Definition, Permissions, RunnerName, Worktree } from "./schemas/definition.ts";
 
 /** @internal */

@@ -1,5 +1,5 @@
 // How fast mail goes through a live pane: the real Claude Code in real tmux, with a mock model.
-// Run: tests/agents/install && scripts/deno run -A bench/tmux.ts
+// Run: tests/clis/install && scripts/deno run -A bench/tmux.ts
 import { join } from "@std/path";
 import { Fleet, until } from "../tests/support/fleet.ts";
 import { agentHome, MockModel } from "../tests/support/models/mod.ts";

@@ -1,6 +1,6 @@
 // What `doctor` prints.
 import * as z from "zod/mini";
-import { marker } from "./marker.ts";
+import { marker } from "./pid_file.ts";
 import { count, hierarchy } from "./parts.ts";
 
 /** One check that passed, or one thing that it found wrong. */

@@ -1,7 +1,7 @@
 // Requests as zod schemas. Loaded only for a request that does not plainly fit, or to print one.
 import * as z from "zod/mini";
 import { type Fields, object } from "./fields.ts";
-import { didYouMean } from "./nearest.ts";
+import { didYouMean } from "../lib/util/nearest.ts";
 
 // Named one by one, so that a bundle can leave out the rest of zod.
 const ZOD = {

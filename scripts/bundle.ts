@@ -8,7 +8,7 @@ import {
   type OutputOptions,
   type Plugin,
 } from "rolldown";
-import { namesIn, removeTree, writeAtomically } from "../lib/process/files.ts";
+import { namesIn, removeTree, writeAtomically } from "../lib/util/files.ts";
 import { withEagerFunctions } from "./eager.ts";
 
 const ROOT = dirname(dirname(fromFileUrl(import.meta.url)));
@@ -36,9 +36,9 @@ const PARTS = {
     "lib/commands/agents/queue/read.ts",
     "lib/commands/agents/spawn.ts",
     "lib/commands/agents/wait.ts",
-    "lib/commands/batch.ts",
-    "lib/commands/hook_mail.ts",
-    "lib/commands/jq.ts",
+    "lib/mail/batch.ts",
+    "lib/mail/hook_mail.ts",
+    "lib/requests/jq.ts",
     "lib/commands/whoami.ts",
   ],
   models: ["claude", "codex", "gemini", "acp"].map((name) => `lib/runners/${name}.ts`),

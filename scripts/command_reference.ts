@@ -1,7 +1,7 @@
 // Writes docs/commands.md from the command table: scripts/deno run -A scripts/command_reference.ts
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
 import { describeFlag, shortNameOf, usageOf } from "../lib/cli/help.ts";
-import type { Command } from "../lib/commands/command.ts";
+import type { Command } from "../lib/requests/command.ts";
 import { loadCommands } from "../lib/commands/table.ts";
 
 const code = (text: string): string => `\`${text}\``;

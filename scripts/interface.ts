@@ -1,6 +1,6 @@
 // The public interface as data. Run as a script, it rewrites the snapshot that guards it.
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
-import { requestFields } from "../lib/commands/command.ts";
+import { requestFields } from "../lib/requests/command.ts";
 import { loadCommands, SHORT_NAMES } from "../lib/commands/table.ts";
 import * as library from "../mod.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";

@@ -1,7 +1,7 @@
 // The library in this very process: its example, and letting go of everything when cancelled.
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { join } from "@std/path";
-import { attempt, namesIn } from "../lib/process/files.ts";
+import { attempt, namesIn } from "../lib/util/files.ts";
 import { execute } from "../mod.ts";
 import { fleetTest, ROOT, until } from "./support/fleet.ts";
 

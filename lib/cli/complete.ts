@@ -2,7 +2,7 @@
 import { isBelow, ROOT } from "../../schemas/address.ts";
 import { loadCommand, type Path } from "../commands/table.ts";
 import type { Context } from "../delivery/context.ts";
-import { describeAgents } from "../delivery/status.ts";
+import { describeAgents } from "../agents/status.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { subtree } from "../store/agents.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";

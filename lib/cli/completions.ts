@@ -1,7 +1,7 @@
 // Each shell's script only passes the typed words back to this command, so it is never out of date.
 import { list, oneOf, option, required, text } from "../../schemas/fields.ts";
-import { Plain } from "../../schemas/output.ts";
-import { command } from "../commands/command.ts";
+import { Plain } from "../util/output.ts";
+import { command } from "../requests/command.ts";
 
 const SCRIPTS = {
   bash: `_rouse() {

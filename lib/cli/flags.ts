@@ -1,6 +1,6 @@
 // A command's flags and arguments, as read off its fields.
 import { COMMON, type Fields, type Rule } from "../../schemas/fields.ts";
-import type { Command } from "../commands/command.ts";
+import type { Command } from "../requests/command.ts";
 
 /** One way to give something on the command line. */
 export interface Parameter {

@@ -1,6 +1,6 @@
 // `--help`, from the declarations.
 import manifest from "../../deno.json" with { type: "json" };
-import type { Command } from "../commands/command.ts";
+import type { Command } from "../requests/command.ts";
 import { loadCommands, SHORT_NAMES } from "../commands/table.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
 

@@ -1,9 +1,9 @@
 import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
-import { type Output, Plain } from "../../schemas/output.ts";
-import { type Command, requestFields } from "../commands/command.ts";
-import { runRequest } from "../commands/run.ts";
+import { type Output, Plain } from "../util/output.ts";
+import { type Command, requestFields } from "../requests/command.ts";
+import { runRequest } from "../requests/run.ts";
 import { loadCommand } from "../commands/table.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { type Invocation, parseInvocation } from "./parse.ts";
 import { openPrinter, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
@@ -40,7 +40,7 @@ async function* describe(
   const { jq } = request as { jq?: string };
   yield* jq === undefined
     ? [schema]
-    : (await (await import("../commands/jq.ts")).compileJq(jq, Deno.env.toObject()))(schema);
+    : (await (await import("../requests/jq.ts")).compileJq(jq, Deno.env.toObject()))(schema);
 }
 
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {

@@ -2,8 +2,8 @@
 import { parseArgs } from "@std/cli/parse-args";
 import { badInput, causeOf, type RouseError } from "../../schemas/error.ts";
 import { COMMON } from "../../schemas/fields.ts";
-import { didYouMean } from "../../schemas/nearest.ts";
-import type { Command } from "../commands/command.ts";
+import { didYouMean } from "../util/nearest.ts";
+import type { Command } from "../requests/command.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
 
 /** What a command line asks for. */

@@ -1,8 +1,8 @@
 // Items to standard output, without ever blocking the event loop. A write is also a short command's
 // only turn of that loop, without which Deno would never save its code cache.
 import { EXIT, isErrorItem } from "../../schemas/error.ts";
-import { Ndjson, type Output, Plain } from "../../schemas/output.ts";
-import { after, sleep } from "../process/time.ts";
+import { Ndjson, type Output, Plain } from "../util/output.ts";
+import { after, sleep } from "../util/time.ts";
 import { progress } from "./progress.ts";
 
 // How long a command that was told to end waits for a reader that does not read.
@@ -12,7 +12,7 @@ const encoder = new TextEncoder();
 let notes: Promise<unknown> | undefined;
 
 /** Control characters as visible text, so that nothing an agent wrote can steer a terminal. */
-export function harmless(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(
     /[^\P{Cc}\t\n]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -25,7 +25,7 @@ export function note(text: string): void {
   progress.restart();
   // Not waited for: a full pipe there must not hold up a turn.
   notes = Promise.all([notes, erased]).then(() =>
-    writeAll(Deno.stderr, encoder.encode(`rouse: ${harmless(text)}\n`))
+    writeAll(Deno.stderr, encoder.encode(`rouse: ${escapeControls(text)}\n`))
   )
     .catch(() => {});
 }
@@ -103,7 +103,7 @@ export function openPrinter(): Printer {
       ? output.text
       : (Array.isArray(output) ? output : [output]).map(lineOf).join("");
     const text = printer.raw ? json.replace(/(?<=^|\n)"[^\n]*/g, (line) => JSON.parse(line)) : json;
-    return terminal ? harmless(text) : text;
+    return terminal ? escapeControls(text) : text;
   };
 
   const printer: Printer = {

@@ -1,6 +1,6 @@
 // One line on a terminal's standard error, so that a long silent wait does not look like a hang.
-import { attempt } from "../process/files.ts";
-import { after } from "../process/time.ts";
+import { attempt } from "../util/files.ts";
+import { after } from "../util/time.ts";
 
 const SILENCE_MS = 2000;
 const ERASE = "\r\x1b[K";

@@ -1,6 +1,6 @@
 // From the first words of a command line to a command.
 import { badInput } from "../../schemas/error.ts";
-import { didYouMean } from "../../schemas/nearest.ts";
+import { didYouMean } from "../util/nearest.ts";
 import { COMMANDS, isPath, type Path, SHORT_NAMES } from "../commands/table.ts";
 
 /** A command with its arguments; or else the group, such as "agents/queue/", that was named. */

@@ -1,9 +1,9 @@
 // This process, as a command sees it.
 import { RouseError } from "../../schemas/error.ts";
-import { ownSurroundings } from "../commands/surroundings.ts";
+import { ownSurroundings } from "../requests/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
 import { prepareDescriptors } from "../process/descriptors.ts";
-import type { ByteSource } from "../process/text_file.ts";
+import type { ByteSource } from "../util/text_file.ts";
 import { note, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 

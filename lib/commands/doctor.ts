@@ -2,13 +2,13 @@ import type { Check, Orphan, OrphanEnded } from "../../schemas/doctor.ts";
 import { badInput, errorItem, RouseError, warningItem } from "../../schemas/error.ts";
 import { flag } from "../../schemas/fields.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { runChecks } from "../delivery/checks.ts";
+import { runChecks } from "../doctor/checks.ts";
 import type { Context } from "../delivery/context.ts";
-import { endOrphan, findOrphans } from "../delivery/orphans.ts";
-import { readLines } from "../process/lines.ts";
+import { endOrphan, findOrphans } from "../doctor/orphans.ts";
+import { readLines } from "../util/lines.ts";
 import { findStateDir } from "../process/state_dir.ts";
-import { chunksOf } from "../process/text_file.ts";
-import { command } from "./command.ts";
+import { chunksOf } from "../util/text_file.ts";
+import { command } from "../requests/command.ts";
 
 /** The lines that a person types, until the input or the command ends. */
 async function* typedLines({ stdin, ending }: Context): AsyncGenerator<string, void> {

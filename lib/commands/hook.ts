@@ -3,12 +3,12 @@ import { badInput } from "../../schemas/error.ts";
 import { flag, oneOf, required } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
-import { shellQuote, variable } from "../process/environment.ts";
-import { attempt } from "../process/files.ts";
-import { chunksOf, chunksOfSync } from "../process/text_file.ts";
+import { shellQuote, variable } from "../util/environment.ts";
+import { attempt } from "../util/files.ts";
+import { chunksOf, chunksOfSync } from "../util/text_file.ts";
 import { hasPendingMail } from "../store/agents.ts";
-import { command } from "./command.ts";
-import { hostedEnvironment, HOSTS, MAILBOX } from "./hosted.ts";
+import { command } from "../requests/command.ts";
+import { MAILBOX, sessionEnvironment, VENDORS } from "../vendors/sessions.ts";
 
 /** What all three hosts write to a hook. */
 interface HookEvent {
@@ -45,7 +45,7 @@ export default command({
   details: "Reads the host's event from standard input, and prints nothing if there is no mail.",
   example: "rouse hook claude",
   fields: {
-    host: required(oneOf(HOSTS), "HOST", "claude, codex or gemini."),
+    host: required(oneOf(VENDORS), "HOST", "claude, codex or gemini."),
     installed: flag("It comes from the user's settings, and so does nothing in an agent's turn."),
     mailbox: MAILBOX,
   },
@@ -55,14 +55,14 @@ export default command({
     const timed = "timeout" in common;
     const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context, timed);
     if (agent_id || (installed && context.caller.turn !== null)) return;
-    const caller = await resolveCaller(hostedEnvironment(context.env, mailbox, { host, id }));
+    const caller = await resolveCaller(sessionEnvironment(context.env, mailbox, { host, id }));
     // No mail yet: a session may be closed before its model has seen anything.
     if (event === "SessionStart") {
       const profile = mailbox && variable(context.env, "CLAUDE_ENV_FILE");
       const line = `export ROUSE_AGENT=${shellQuote(caller.address)}\n`;
       if (profile) Deno.writeTextFileSync(profile, line, { append: true });
     } else if (context.hasStore() && await hasPendingMail(await context.store(), caller.address)) {
-      const { handOver } = await import("./hook_mail.ts");
+      const { handOver } = await import("../mail/hook_mail.ts");
       yield* handOver({ ...context, caller }, host, event);
     }
   },

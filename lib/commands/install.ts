@@ -3,15 +3,15 @@ import { PERMISSIONS } from "../../schemas/definition.ts";
 import { flag, oneOf, option, required } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
 import { requirePerson } from "../identity/session.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { findProgram } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
-import { command } from "./command.ts";
-import { HOSTS } from "./hosted.ts";
-import { planSettings } from "./settings/hosts.ts";
+import { command } from "../requests/command.ts";
+import { VENDORS } from "../vendors/sessions.ts";
+import { planSettings } from "../vendors/settings/layouts.ts";
 
 /** The `rouse` on PATH outlasts an upgrade. A turn's copy, or one that npx fetched, does not. */
-function lastingCommand(context: Context): string[] {
+function installedCommand(context: Context): string[] {
   const shims = attempt(() => shimsDirectory(context.home()));
   const lasting = (context.env.PATH ?? "").split(":").filter((entry) =>
     entry.startsWith("/") && !entry.startsWith(`${shims}/`) && !entry.includes("/node_modules/")
@@ -26,7 +26,7 @@ export default command({
     "rouse's own entries in the host's settings are touched, and each is printed first.",
   example: "rouse install claude --as me --dry-run",
   fields: {
-    host: required(oneOf(HOSTS), "HOST", "claude, codex or gemini."),
+    host: required(oneOf(VENDORS), "HOST", "claude, codex or gemini."),
     permissions: option(
       oneOf(PERMISSIONS),
       "LEVEL",
@@ -42,7 +42,7 @@ export default command({
     if (permissions === "full") requirePerson(context.caller.session, "allow full permissions");
     const { as } = request as { as?: string | null };
     const name = typeof as === "string" ? [`--mailbox=${resolveAddress(ROOT, as)}`] : [];
-    const rouse = lastingCommand(context);
+    const rouse = installedCommand(context);
     const files = planSettings(
       host,
       context.env,

@@ -1,15 +1,15 @@
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { duration, required } from "../../schemas/fields.ts";
 import type { Context } from "../delivery/context.ts";
-import { segmentPath, segmentsIn } from "../delivery/log_writer.ts";
+import { segmentPath, segmentsIn } from "../logs/writer.ts";
 import { lockPath, logDirectory } from "../delivery/paths.ts";
 import { wakeQuietly } from "../delivery/wake.ts";
-import { ifPresent } from "../process/files.ts";
+import { ifPresent } from "../util/files.ts";
 import { tryLock } from "../process/lock.ts";
-import { removeEmptyRuns } from "../process/markers.ts";
+import { removeEmptyRuns } from "../process/pid_files.ts";
 import { type AgentRecord, listAgents, subtree } from "../store/agents.ts";
 import { pruneMail } from "../store/lifecycle.ts";
-import { command } from "./command.ts";
+import { command } from "../requests/command.ts";
 
 /** Returns how many files went, and whether the agent's lock was taken for it. */
 async function pruneLog(

@@ -1,4 +1,4 @@
-import type { Command } from "./command.ts";
+import type { Command } from "../requests/command.ts";
 
 /** Every command by its path. Only the one that runs is loaded. */
 export const COMMANDS = {
@@ -32,7 +32,7 @@ export const COMMANDS = {
   "install": () => import("./install.ts"),
   "hook": () => import("./hook.ts"),
   // These are front ends to the other commands, so they live above them.
-  "top": () => import("../cli/top/command.ts"),
+  "top": () => import("../top/command.ts"),
   "mcp": () => import("../mcp/command.ts"),
   "completions": () => import("../cli/completions.ts"),
 };

@@ -2,7 +2,7 @@ import { badInput } from "../../schemas/error.ts";
 import { flag } from "../../schemas/fields.ts";
 import { auditLedger, ledgerDamaged, repairLedger } from "../identity/ledger.ts";
 import { requirePerson } from "../identity/session.ts";
-import { command } from "./command.ts";
+import { command } from "../requests/command.ts";
 
 export default command({
   summary: "Check the record of what only a person may do.",

@@ -1,5 +1,5 @@
 import { describeCaller } from "../identity/identity.ts";
-import { command } from "./command.ts";
+import { command } from "../requests/command.ts";
 
 export default command({
   summary: "Show who is asking: your address, your id and the agent session around you.",

@@ -1,13 +1,13 @@
 // All that a command may know of the world. The entry points make it; nothing below reads globals.
 import { EXIT, RouseError } from "../../schemas/error.ts";
 import { type Caller, resolveCaller } from "../identity/caller.ts";
-import type { Bell } from "../process/bell.ts";
-import type { Env } from "../process/environment.ts";
+import type { Bell } from "../util/bell.ts";
+import type { Env } from "../util/environment.ts";
 import { requireStateDir } from "../process/state_dir.ts";
-import type { ByteSource } from "../process/text_file.ts";
-import { after, onAbort } from "../process/time.ts";
+import type { ByteSource } from "../util/text_file.ts";
+import { after, onAbort } from "../util/time.ts";
 import type { Store, Topic } from "../store/store.ts";
-import { connect, type Connection, storeExists } from "./connection.ts";
+import { connect, type Connection, storeExists } from "../store/connection.ts";
 
 /** What an entry point knows: the CLI, the library or the MCP server. */
 export interface Surroundings {

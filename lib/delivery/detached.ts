@@ -1,10 +1,10 @@
 // Default mode: this same program, started again in a session of its own, does the delivery.
 import { causeOf, isErrorItem, RouseError, warningItem } from "../../schemas/error.ts";
-import { readLines } from "../process/lines.ts";
-import { refuseToDetachInSandbox } from "../process/sandbox.ts";
-import { onAbort, sleep } from "../process/time.ts";
+import { inheritable } from "../identity/inheritance.ts";
+import { readLines } from "../util/lines.ts";
+import { onAbort, sleep } from "../util/time.ts";
+import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
 import type { Context } from "./context.ts";
-import { inheritable } from "./environment.ts";
 import { MARKER, type Order, type Resolution } from "./wake.ts";
 
 type Item = Resolution | typeof MARKER;

@@ -1,10 +1,10 @@
 // Reading the log of an agent that another process runs.
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Context } from "./context.ts";
 import { requireHere } from "./hosts.ts";
-import { lastEndedTurn, LogReader } from "./log_reader.ts";
-import { endOfLog } from "./log_writer.ts";
+import { lastEndedTurn, LogReader } from "../logs/reader.ts";
+import { endOfLog } from "../logs/writer.ts";
 import { logDirectory } from "./paths.ts";
 
 /** The directory of an agent's log, made now so that it can be watched. */

@@ -4,8 +4,8 @@ import type { Definition } from "../../schemas/definition.ts";
 import { RouseError } from "../../schemas/error.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
-import { sha256 } from "../identity/sha256.ts";
-import { ifPresent, inDirectory, removeTree } from "../process/files.ts";
+import { sha256 } from "../util/sha256.ts";
+import { ifPresent, inDirectory, removeTree } from "../util/files.ts";
 import { definitionsDirectory } from "./paths.ts";
 
 type Defined = { uid: string; address: string; definition: Definition | null };
@@ -23,7 +23,7 @@ export function requireHere(store: Store, agent: AgentRecord, action: string): v
   throw new RouseError("other_host", message, { agent: agent.address });
 }
 
-async function voucherPath(home: string, { uid, address, definition }: Defined): Promise<string> {
+async function recordPath(home: string, { uid, address, definition }: Defined): Promise<string> {
   return join(
     definitionsDirectory(home, { uid }),
     await sha256(JSON.stringify([address, definition])),
@@ -31,8 +31,8 @@ async function voucherPath(home: string, { uid, address, definition }: Defined):
 }
 
 /** Notes on disk that this definition was made here, before it goes into a shared store. */
-export async function vouchFor(home: string, agent: Defined): Promise<void> {
-  const path = await voucherPath(home, agent);
+export async function recordDefinition(home: string, agent: Defined): Promise<void> {
+  const path = await recordPath(home, agent);
   inDirectory(path, () => Deno.writeTextFileSync(path, ""));
   for (const made of [path, join(path, ".."), join(path, "../.."), home]) {
     using file = Deno.openSync(made);
@@ -41,18 +41,18 @@ export async function vouchFor(home: string, agent: Defined): Promise<void> {
 }
 
 /** Takes back the word given for a definition, so that the store cannot bring it back. */
-export async function disown(home: string, agent: Defined): Promise<void> {
-  removeTree(await voucherPath(home, agent));
+export async function forgetDefinition(home: string, agent: Defined): Promise<void> {
+  removeTree(await recordPath(home, agent));
 }
 
 /** An error if the definition came from a shared store, and was not made on this host. */
-export async function distrustOf(
+export async function checkDefinitionOrigin(
   home: string,
   store: Store,
   agent: AgentRecord,
 ): Promise<RouseError | null> {
   if (!store.shared) return null;
-  const path = await voucherPath(home, agent);
+  const path = await recordPath(home, agent);
   if (ifPresent(() => Deno.statSync(path))) return null;
   return new RouseError(
     "foreign_definition",

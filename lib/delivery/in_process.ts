@@ -1,25 +1,25 @@
 // Stream mode: this process wins the locks, runs the turns, and relays their logs.
 import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
 import { causeOf, errorItem, RouseError } from "../../schemas/error.ts";
-import type { Output } from "../../schemas/output.ts";
+import type { Output } from "../util/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { Bell, ticks } from "../process/bell.ts";
+import { Bell, ticks } from "../util/bell.ts";
 import { registerOwner } from "../process/ending.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { type Lock, tryLock } from "../process/lock.ts";
-import { onAbort, sleep } from "../process/time.ts";
-import { type AgentRecord, refresh, type Scope } from "../store/agents.ts";
+import { onAbort, sleep } from "../util/time.ts";
+import { type AgentRecord, reloadAgent, type Scope } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
-import { distrustOf } from "./hosts.ts";
-import { lastEndedTurn, LogReader } from "./log_reader.ts";
-import { LogWriter } from "./log_writer.ts";
-import { Merge } from "./merge.ts";
+import { checkDefinitionOrigin } from "./hosts.ts";
+import { lastEndedTurn, LogReader } from "../logs/reader.ts";
+import { LogWriter } from "../logs/writer.ts";
+import { Merge } from "../util/merge.ts";
 import { Owner } from "./owner.ts";
 import { lockPath, logDirectory } from "./paths.ts";
-import { blindSpotOf } from "./recovery.ts";
-import { obstacleOf } from "./runnable.ts";
-import { closeIfOwnerless } from "./stopping.ts";
+import { checkTurnVisible } from "./recovery.ts";
+import { checkRunnable } from "./runnable.ts";
+import { closeIfOwnerless } from "../agents/stopping.ts";
 import { MARKER, type Resolution, wakeQuietly } from "./wake.ts";
 import { watch, type Watched } from "./watch.ts";
 
@@ -70,8 +70,8 @@ class Delivery implements AsyncDisposable {
     agent: AgentRecord,
     go: Promise<unknown>,
   ): Promise<AgentActive | AgentSpawned | ErrorItem> {
-    const obstacle = await distrustOf(this.context.home(), this.store, agent) ??
-      await obstacleOf(agent) ?? await blindSpotOf(this.context, agent);
+    const obstacle = await checkDefinitionOrigin(this.context.home(), this.store, agent) ??
+      await checkRunnable(agent) ?? await checkTurnVisible(this.context, agent);
     if (obstacle) return errorItem(obstacle);
     const about = { agent_instance_hierarchy: agent.address };
     try {
@@ -100,7 +100,7 @@ class Delivery implements AsyncDisposable {
     try {
       if (!this.context.detached) {
         // Read afresh, since another owner may have come and gone before the lock was won.
-        const agent = await refresh(this.store, target).catch(() => undefined) ?? target;
+        const agent = await reloadAgent(this.store, target).catch(() => undefined) ?? target;
         const from = { position: newLog().position, lastEnded: lastEndedTurn(agent) };
         const reader = new LogReader(this.store, agent, directory, from, true);
         this.output.add(this.#relay(reader, written, drained.promise));

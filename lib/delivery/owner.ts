@@ -1,25 +1,25 @@
 // The owner's loop: run an agent's turns until it has no work, then let go of it safely.
 import { causeOf } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
-import { Bell, ticks } from "../process/bell.ts";
+import type { LogWriter } from "../logs/writer.ts";
 import { type Lock, tryLock } from "../process/lock.ts";
-import { MarkerWriter, removeMarker } from "../process/markers.ts";
-import { onAbort } from "../process/time.ts";
+import { PidFileWriter, removePidFile } from "../process/pid_files.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { Runner } from "../runners/runner.ts";
-import { type AgentRecord, agentsWithWork, refresh } from "../store/agents.ts";
+import { type AgentRecord, agentsWithWork, reloadAgent } from "../store/agents.ts";
 import { beginTurn, type Step } from "../store/begin_turn.ts";
 import { endTurn, mailInTurn } from "../store/end_turn.ts";
 import { block, leave } from "../store/halting.ts";
 import { PAGE } from "../store/messages.ts";
 import type { Store } from "../store/store.ts";
+import { isTransient, retryTransient } from "../store/transient.ts";
+import { Bell, ticks } from "../util/bell.ts";
+import { onAbort } from "../util/time.ts";
 import type { Context } from "./context.ts";
-import type { LogWriter } from "./log_writer.ts";
 import { lockPath } from "./paths.ts";
-import { isPassing, persist } from "./persist.ts";
 import { recover } from "./recovery.ts";
-import { obstacleOf } from "./runnable.ts";
-import { takeSeat } from "./seat.ts";
+import { checkRunnable } from "./runnable.ts";
+import { runnerContext } from "./runner_context.ts";
 import { SlotLine } from "./slot_line.ts";
 import { runTurn } from "./turn.ts";
 
@@ -32,7 +32,7 @@ export class Owner {
   readonly #store: Store;
   readonly #ending: AbortSignal;
   readonly #wake: (addresses: string[]) => void;
-  readonly #markers: MarkerWriter;
+  readonly #markers: PidFileWriter;
   readonly #lines: Record<string, SlotLine> = {};
 
   /** `ending` ends the turns and leaves their mail pending. `wake` is given the readers of notices. */
@@ -46,7 +46,7 @@ export class Owner {
     this.#store = store;
     this.#ending = ending;
     this.#wake = wake;
-    this.#markers = new MarkerWriter(context.home(), context.now());
+    this.#markers = new PidFileWriter(context.home(), context.now());
   }
 
   /** Drains an agent whose lock was won, and releases the lock. */
@@ -55,32 +55,32 @@ export class Owner {
       using _held = lock;
       const log = newLog();
       // A step that fails half way is safe to take again: the next one recovers its turn.
-      while (await this.#persist(() => this.#step(agent, log)));
+      while (await this.#retry(() => this.#step(agent, log)));
       log.flush();
-      if (this.#ending.aborted) return await this.#persist(() => leave(this.#store, agent));
+      if (this.#ending.aborted) return await this.#retry(() => leave(this.#store, agent));
     }
   }
 
   /** Mail that came after our last look found the lock taken, and its sender relies on us. */
   #secondLook({ address, id }: AgentRecord): Promise<Lock | null> {
-    return this.#persist(async () => {
+    return this.#retry(async () => {
       const [agent] = await agentsWithWork(this.#store, { exactly: [address] });
       return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
     });
   }
 
-  #persist<T>(transaction: () => Promise<T>): Promise<T> {
-    return persist(this.#ending, transaction);
+  #retry<T>(transaction: () => Promise<T>): Promise<T> {
+    return retryTransient(this.#ending, transaction);
   }
 
   /** Does the next thing that the agent needs. Returns false if that was nothing. */
   async #step(known: AgentRecord, log: LogWriter): Promise<boolean> {
-    const agent = await refresh(this.#store, known);
+    const agent = await reloadAgent(this.#store, known);
     if (!agent?.definition || this.#ending.aborted) return false;
     const runner = await loadRunner(agent.definition.runner);
-    const obstacle = await obstacleOf(agent);
+    const obstacle = await checkRunnable(agent);
     if (agent.turnId && runner.adopts && !agent.interrupt && !obstacle) {
-      const messages = await this.#persist(() => mailInTurn(this.#store, agent));
+      const messages = await this.#retry(() => mailInTurn(this.#store, agent));
       return await this.#turn(agent, runner, messages, true, log);
     }
     if (agent.turnId) {
@@ -90,7 +90,7 @@ export class Owner {
     }
     const blocked = obstacle?.message ?? await this.#prepare(agent, runner, log);
     const step: Step = blocked
-      ? { next: "leave", wake: await this.#persist(() => block(this.#store, agent, blocked)) }
+      ? { next: "leave", wake: await this.#retry(() => block(this.#store, agent, blocked)) }
       : await this.#awaitTurn(agent, runner, log);
     if (step.next === "leave") this.#wake(step.wake);
     if (step.next !== "turn") return step.next !== "leave";
@@ -107,12 +107,12 @@ export class Owner {
     const scope = { exactly: [agent.address] };
     const hasNoWork = async (): Promise<boolean> =>
       (await agentsWithWork(this.#store, scope)).length === 0;
-    if (await this.#persist(hasNoWork)) return;
+    if (await this.#retry(hasNoWork)) return;
     await using interrupt = this.#interruptWhen("changed", hasNoWork);
-    const unready = await takeSeat(this.#context, agent, interrupt.signal, log)
+    const unready = await runnerContext(this.#context, agent, interrupt.signal, log)
       .then((seat) => runner.prepare!(seat))
       .catch((error: unknown) => {
-        if (isPassing(error)) throw error;
+        if (isTransient(error)) throw error;
         return { blocked: causeOf(error) };
       });
     return interrupt.signal.aborted ? undefined : unready?.blocked;
@@ -124,7 +124,7 @@ export class Owner {
     const id = crypto.randomUUID();
     const batchBytes = runner.batchBytes ?? PAGE.bytes;
     const ask = (): Promise<Step> =>
-      this.#persist(() => beginTurn(this.#store, agent, { id, batchBytes, log: log.position }));
+      this.#retry(() => beginTurn(this.#store, agent, { id, batchBytes, log: log.position }));
     if (this.#ending.aborted) return { next: "look_again" };
     const first = await ask();
     if (first.next !== "wait") return first;
@@ -159,7 +159,7 @@ export class Owner {
     log: LogWriter,
   ): Promise<boolean> {
     await using interrupt = this.#interruptWhen("halted", async () => {
-      const now = await refresh(this.#store, agent);
+      const now = await reloadAgent(this.#store, agent);
       // A host of the same name with other locks may have closed this turn, taking us for dead.
       return now?.turnId !== agent.turnId || now.interrupt;
     });
@@ -169,8 +169,8 @@ export class Owner {
       interrupt: interrupt.signal,
       ...{ agent, runner, messages, adopted, log },
     });
-    const closed = await this.#persist(() => endTurn(this.#store, agent.turnId!, closing));
-    for (const { path } of markers) removeMarker(path);
+    const closed = await this.#retry(() => endTurn(this.#store, agent.turnId!, closing));
+    for (const { path } of markers) removePidFile(path);
     if (!closed) return true;
     log.item(closed.ended);
     this.#wake(closed.wake);

@@ -2,16 +2,21 @@
 import { RouseError } from "../../schemas/error.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
 import { endTurnProcesses } from "../process/ending.ts";
-import { isFromOutside, type MarkerFile, readMarkers, removeMarker } from "../process/markers.ts";
+import {
+  isFromOutside,
+  readPidFiles,
+  removePidFile,
+  type StoredPidFile,
+} from "../process/pid_files.ts";
 import type { ProcessTable } from "../process/table.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
+import { retryTransient } from "../store/transient.ts";
 import type { Context } from "./context.ts";
-import { persist } from "./persist.ts";
 import { hasOwner } from "./wake.ts";
 
-async function markersOf(home: string, address: string, id: string): Promise<MarkerFile[]> {
-  return (await readMarkers(home, address))
+async function pidFilesOf(home: string, address: string, id: string): Promise<StoredPidFile[]> {
+  return (await readPidFiles(home, address))
     .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
 }
 
@@ -25,13 +30,13 @@ function outOfSight(address: string): RouseError {
 }
 
 /** An error if the agent's owner is dead, and its turn cannot be seen from here to be ended. */
-export async function blindSpotOf(
+export async function checkTurnVisible(
   context: Context,
   agent: AgentRecord,
 ): Promise<RouseError | null> {
   if (!agent.turnId || hasOwner(context, agent)) return null;
   // If the markers cannot be read now, recovery itself will refuse.
-  const files = await markersOf(context.home(), agent.address, agent.turnId).catch(() => []);
+  const files = await pidFilesOf(context.home(), agent.address, agent.turnId).catch(() => []);
   return files.some(({ marker }) => isFromOutside(marker)) ? outOfSight(agent.address) : null;
 }
 
@@ -41,8 +46,8 @@ export async function endProcessesOf(
   address: string,
   id: string,
   table?: ProcessTable,
-): Promise<MarkerFile[]> {
-  const files = await markersOf(home, address, id);
+): Promise<StoredPidFile[]> {
+  const files = await pidFilesOf(home, address, id);
   if (files.some(({ marker }) => isFromOutside(marker))) throw outOfSight(address);
   await endTurnProcesses({ home, id, table, markers: files.map((file) => file.marker) });
   return files;
@@ -52,13 +57,14 @@ export async function endProcessesOf(
 export async function abandonTurn(context: Context, turnId: string): Promise<TurnEnded | null> {
   const store = await context.store();
   const ended = { outcome: "interrupted", result: null, reason: "Its owner died." } as const;
-  return (await persist(context.ending, () => endTurn(store, turnId, { ended })))?.ended ?? null;
+  return (await retryTransient(context.ending, () => endTurn(store, turnId, { ended })))?.ended ??
+    null;
 }
 
 /** For the winner of a lock who finds an open turn: ends its processes, and only then the turn. */
 export async function recover(context: Context, agent: AgentRecord): Promise<TurnEnded | null> {
   const files = await endProcessesOf(context.home(), agent.address, agent.turnId!);
   const ended = await abandonTurn(context, agent.turnId!);
-  for (const { path } of files) removeMarker(path);
+  for (const { path } of files) removePidFile(path);
   return ended;
 }

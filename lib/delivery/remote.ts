@@ -1,9 +1,9 @@
 // Waking and dismissing agents whose home is another host, through the watcher there.
 import { errorItem, RouseError } from "../../schemas/error.ts";
-import { ticks } from "../process/bell.ts";
+import { ticks } from "../util/bell.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { endCall, type Errand, nameCall, placeCall, readCall } from "../store/calls.ts";
+import { type CallKind, endCall, nameCall, placeCall, readCall } from "../store/calls.ts";
 import type { Context } from "./context.ts";
 import type { Resolution } from "./wake.ts";
 
@@ -11,7 +11,7 @@ import type { Resolution } from "./wake.ts";
 const ABSENCE_MS = 700;
 const ANSWER_MS = 10_000;
 
-const UNANSWERED: Record<Errand, (agent: AgentRecord) => string> = {
+const UNANSWERED: Record<CallKind, (agent: AgentRecord) => string> = {
   wake: ({ address, host }) =>
     `Cannot wake ${address}: no watcher answers on its host ${host}. Its mail stays queued. ` +
     'Run "rouse deliver --watch" there.',
@@ -23,7 +23,7 @@ const UNANSWERED: Record<Errand, (agent: AgentRecord) => string> = {
 /** For each target, null once its host's watcher has done the errand, or else why it has not. */
 async function callWatchers(
   context: Context,
-  errand: Errand,
+  errand: CallKind,
   targets: AgentRecord[],
 ): Promise<(RouseError | null)[]> {
   const store = await context.store();

@@ -1,13 +1,13 @@
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { isShortage } from "../process/files.ts";
+import { isShortage } from "../util/files.ts";
 import { isDirectory, isExecutable } from "../process/programs.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import type { Env } from "../process/environment.ts";
+import type { Env } from "../util/environment.ts";
 
 /** The variables of the agent's env file as it is now. */
-export async function envFileOf({ definition }: AgentRecord): Promise<Env> {
+export async function readAgentEnvFile({ definition }: AgentRecord): Promise<Env> {
   if (!definition?.env_file) return {};
-  return await (await import("./env_file.ts")).readEnvFile(definition.env_file);
+  return await (await import("../util/env_file.ts")).readEnvFile(definition.env_file);
 }
 
 /** The option of `update` that removes each kind of obstacle. */
@@ -18,7 +18,7 @@ export const MENDING_OPTION: Record<string, string> = {
 };
 
 /** Why no turn of this agent could start on this host, or null if one could. */
-export async function obstacleOf(agent: AgentRecord): Promise<RouseError | null> {
+export async function checkRunnable(agent: AgentRecord): Promise<RouseError | null> {
   const { cwd, program } = agent.definition!;
   const obstacle = (code: string, what: string): RouseError =>
     new RouseError(
@@ -35,7 +35,7 @@ export async function obstacleOf(agent: AgentRecord): Promise<RouseError | null>
     return obstacle("missing_program", what);
   }
   try {
-    await envFileOf(agent);
+    await readAgentEnvFile(agent);
     return null;
   } catch (error) {
     return isShortage(error) ? null : obstacle("bad_env_file", causeOf(error));

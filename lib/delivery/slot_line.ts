@@ -1,4 +1,4 @@
-import { type Bell, ticks } from "../process/bell.ts";
+import { type Bell, ticks } from "../util/bell.ts";
 import { isLocked } from "../process/lock.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { slotClaimants, vacateSlots } from "../store/limits.ts";

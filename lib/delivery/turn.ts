@@ -2,21 +2,22 @@
 import { formatDuration } from "../../schemas/duration.ts";
 import { causeOf } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
-import { cutToBytes, MAX } from "../../schemas/sizes.ts";
+import { MAX } from "../../schemas/sizes.ts";
+import { confirmVerified } from "../identity/verified.ts";
+import type { LogWriter } from "../logs/writer.ts";
 import { endTurnProcesses } from "../process/ending.ts";
-import { isShortage } from "../process/files.ts";
 import { type Gated, startGated } from "../process/gated.ts";
-import { readLines } from "../process/lines.ts";
-import type { MarkerFile, MarkerWriter } from "../process/markers.ts";
-import { after, onAbort } from "../process/time.ts";
+import type { PidFileWriter, StoredPidFile } from "../process/pid_files.ts";
 import type { Outcome, Runner, Turn, TurnProcess } from "../runners/runner.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
+import { cutToBytes } from "../util/bytes.ts";
+import { isShortage } from "../util/files.ts";
+import { readLines } from "../util/lines.ts";
+import { after, onAbort } from "../util/time.ts";
 import type { Context } from "./context.ts";
-import type { LogWriter } from "./log_writer.ts";
-import { obstacleOf } from "./runnable.ts";
-import { takeSeat } from "./seat.ts";
-import { confirmVerified } from "./verified.ts";
+import { checkRunnable } from "./runnable.ts";
+import { runnerContext } from "./runner_context.ts";
 
 const STDERR_TAIL = 500;
 const SHORTAGE_DELAY_MS = 500;
@@ -29,7 +30,7 @@ export interface OpenTurn {
   messages: Message[];
   adopted: boolean;
   log: LogWriter;
-  markers: MarkerWriter;
+  markers: PidFileWriter;
   /** Aborts when the turn is to be interrupted; its reason says why. */
   interrupt: AbortSignal;
 }
@@ -40,11 +41,11 @@ class NotStarted extends Error {}
 /** Runs a turn. Unless it ended well or deferred, none of its processes is left afterwards. */
 export async function runTurn(
   open: OpenTurn,
-): Promise<{ closing: Closing; markers: MarkerFile[] }> {
+): Promise<{ closing: Closing; markers: StoredPidFile[] }> {
   const { context, agent, log } = open;
   const { turn_timeout, cwd } = agent.definition!;
   const id = agent.turnId!;
-  const markers: MarkerFile[] = [];
+  const markers: StoredPidFile[] = [];
   const endProcesses = (): Promise<void> =>
     endTurnProcesses({ home: context.home(), id, markers: markers.map((file) => file.marker) });
 
@@ -68,7 +69,7 @@ export async function runTurn(
     throw markers.length > 0 || open.adopted ? error : new NotStarted(causeOf(error));
   };
   const outcome = await (async (): Promise<Outcome> => {
-    const seat = await takeSeat(context, agent, force.signal, log).catch(notStarted);
+    const seat = await runnerContext(context, agent, force.signal, log).catch(notStarted);
     const turn: Turn = {
       ...seat,
       env: { ...seat.env, ROUSE_TURN: id },
@@ -144,7 +145,7 @@ async function closingOf(
       ...(agent.kind === "command" && { continuation: undefined }),
     };
   } else if (outcome.outcome === "failed" || neverStarted) {
-    const obstacle = await obstacleOf(agent);
+    const obstacle = await checkRunnable(agent);
     if (obstacle) outcome = { ...outcome, outcome: "blocked", reason: obstacle.message };
   }
 

@@ -1,9 +1,9 @@
 // The one way in which agents are woken.
 import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
 import { errorItem, isErrorItem } from "../../schemas/error.ts";
-import type { Output } from "../../schemas/output.ts";
+import type { Output } from "../util/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { isLocked } from "../process/lock.ts";
 import { type AgentRecord, agentsWithWork } from "../store/agents.ts";
 import type { Context } from "./context.ts";

@@ -1,15 +1,21 @@
 // `--watch`: deliver again whenever the store changes, and answer other hosts' calls.
 import { errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { ticks } from "../process/bell.ts";
-import { type AgentRecord, agentsWithWork, refresh, type Scope } from "../store/agents.ts";
-import { answerCalls, asksTo, attend, type Duties, stopAttending } from "../store/calls.ts";
+import { ticks } from "../util/bell.ts";
+import { type AgentRecord, agentsWithWork, reloadAgent, type Scope } from "../store/agents.ts";
+import {
+  answerCalls,
+  asksTo,
+  type HostRequests,
+  stopWatchingHost,
+  watchHost,
+} from "../store/calls.ts";
 import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
 import { isHere } from "./hosts.ts";
-import { isPassing } from "./persist.ts";
-import { dismiss } from "./stopping.ts";
-import { haltedError } from "./waiting.ts";
+import { isTransient } from "../store/transient.ts";
+import { dismiss } from "../agents/stopping.ts";
+import { haltedError } from "../mail/waiter.ts";
 import type { Resolution } from "./wake.ts";
 
 /** What a watch needs of the delivery that it belongs to. */
@@ -43,8 +49,8 @@ export async function watch(
   for await (const _ of ticks([context.bell("changed")], over)) {
     try {
       // Calls are read first, so the look at the queue sees all mail that came before them.
-      const { calls, stopped }: Duties = store.shared
-        ? await attend(store)
+      const { calls, stopped }: HostRequests = store.shared
+        ? await watchHost(store)
         : { calls: [], stopped: [] };
       // Closing a pane takes seconds, which other agents' mail must not wait for.
       for (const call of calls.filter((it) => asksTo("dismiss", it) && !dismissing.has(it.name))) {
@@ -55,17 +61,20 @@ export async function watch(
       const duties = { calls: calls.filter((it) => asksTo("wake", it)), stopped };
       await sweep(store, delivery, scope, duties, report);
     } catch (error) {
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
       report([errorItem(error)]);
     }
   }
   await Promise.all(dismissing.values());
-  if (store.shared) await stopAttending(store).catch(() => {});
+  if (store.shared) await stopWatchingHost(store).catch(() => {});
 }
 
-async function answerDismissal(context: Context, call: Duties["calls"][number]): Promise<void> {
+async function answerDismissal(
+  context: Context,
+  call: HostRequests["calls"][number],
+): Promise<void> {
   const store = await context.store();
-  const agent = await refresh(store, { id: call.agent_id });
+  const agent = await reloadAgent(store, { id: call.agent_id });
   // One that was resumed meanwhile may be in a turn again.
   const error = agent?.halt ? await dismiss(context, agent).then(() => null, errorItem) : null;
   await answerCalls(store, [{ ...call, error }]);
@@ -75,7 +84,7 @@ async function sweep(
   store: Store,
   delivery: Watched,
   scope: Scope,
-  { calls, stopped }: Duties,
+  { calls, stopped }: HostRequests,
   report: (items: Resolution[]) => void,
 ): Promise<void> {
   const exactly = [...scope.exactly ?? [], ...calls.map(({ address }) => address)];
@@ -90,14 +99,14 @@ async function sweep(
   if (calls.length === 0) return;
 
   const errorFor = async (
-    { agent_id: id, address }: Duties["calls"][number],
+    { agent_id: id, address }: HostRequests["calls"][number],
   ): Promise<ErrorItem | null> => {
     if (targets.some((agent) => agent.id === id)) {
       return items.filter(isErrorItem).find((it) => it.agent_instance_hierarchy === address) ??
         null;
     }
     // It has no work any more: an owner here was quick, unless it was halted or removed meanwhile.
-    const agent = await refresh(store, { id });
+    const agent = await reloadAgent(store, { id });
     if (!agent) return errorItem(new RouseError("unknown_agent", `${address} was removed.`));
     return agent.halt ? errorItem(haltedError(agent)) : null;
   };

@@ -1,6 +1,6 @@
 import { basename } from "@std/path";
 import type { Evidence } from "../../schemas/identity.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import {
   bootId,
   isRunning,
@@ -8,7 +8,7 @@ import {
   type ProcessInfo,
   readProcess,
 } from "../process/table.ts";
-import { sha256 } from "./sha256.ts";
+import { sha256 } from "../util/sha256.ts";
 
 const MAX_ANCESTORS = 10;
 

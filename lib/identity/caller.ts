@@ -1,8 +1,8 @@
 import { isSegment, isWithin, resolveAddress, ROOT } from "../../schemas/address.ts";
 import { badInput, refused, RouseError } from "../../schemas/error.ts";
-import { type Env, variable } from "../process/environment.ts";
+import { type Env, variable } from "../util/environment.ts";
 import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
-import { sha256 } from "./sha256.ts";
+import { sha256 } from "../util/sha256.ts";
 
 /**
  * Who runs a command.

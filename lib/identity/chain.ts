@@ -1,7 +1,7 @@
 // The ledger's hash chain: how records are linked, and how damage to them shows. No I/O.
 import type { LedgerProblem } from "../../schemas/ledger.ts";
-import { attempt } from "../process/files.ts";
-import { sha256 } from "./sha256.ts";
+import { attempt } from "../util/files.ts";
+import { sha256 } from "../util/sha256.ts";
 
 /** Something that a person did. */
 export interface Deed {

@@ -1,5 +1,5 @@
 import type { Identity } from "../../schemas/identity.ts";
-import { type Env, variable } from "../process/environment.ts";
+import { type Env, variable } from "../util/environment.ts";
 import { fingerprint, gatherEvidence } from "./ancestor.ts";
 import { type Caller, resolveCaller } from "./caller.ts";
 

@@ -3,7 +3,7 @@
 import { join } from "@std/path";
 import { RouseError } from "../../schemas/error.ts";
 import type { LedgerProblem } from "../../schemas/ledger.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import {
   acknowledged,
   findProblems,
@@ -15,8 +15,8 @@ import {
   type Mark,
   parseLines,
 } from "./chain.ts";
-import { sha256 } from "./sha256.ts";
-import { readStateFile, replaceStateFile, withStateLock } from "./state_file.ts";
+import { sha256 } from "../util/sha256.ts";
+import { readStateFile, replaceStateFile, withStateLock } from "../process/state_file.ts";
 
 const LOG = "ledger.ndjson";
 const HEAD = "ledger.head";

@@ -1,11 +1,11 @@
 import { refused } from "../../schemas/error.ts";
 import type { AgentSession } from "../../schemas/identity.ts";
-import { type Env, variable } from "../process/environment.ts";
+import { type Env, variable } from "../util/environment.ts";
 
 export type { AgentSession };
 
 /** The programs that host an agent session, in the order in which they are tried. */
-const HOSTS: { host: AgentSession["host"]; marks: RegExp; ids: string[] }[] = [
+const VENDORS: { host: AgentSession["host"]; marks: RegExp; ids: string[] }[] = [
   {
     host: "claude-code",
     marks: /^(CLAUDECODE$|CLAUDE_CODE_)/,
@@ -31,8 +31,8 @@ const SETTINGS = [
 const MARKERS_SHOWN = 5;
 
 /** Whether a variable of this name shows that a process runs inside an agent session. */
-export function isSessionMarker(name: string): boolean {
-  return HOSTS.some(({ marks }) => marks.test(name)) &&
+export function isSessionVariable(name: string): boolean {
+  return VENDORS.some(({ marks }) => marks.test(name)) &&
     !SETTINGS.some((setting) => setting.test(name));
 }
 
@@ -48,8 +48,8 @@ export function isSessionMarker(name: string): boolean {
  * ```
  */
 export function detectAgentSession(env: Env): AgentSession | null {
-  const present = Object.keys(env).filter((name) => isSessionMarker(name) && variable(env, name));
-  for (const { host, marks, ids } of HOSTS) {
+  const present = Object.keys(env).filter((name) => isSessionVariable(name) && variable(env, name));
+  for (const { host, marks, ids } of VENDORS) {
     const markers = present.filter((name) => marks.test(name)).sort();
     if (markers[0] === undefined) continue;
     const id = ids.map((name) => env[name]?.replace(/[^\w.-]/g, "").slice(0, 64)).find(Boolean);

@@ -2,12 +2,12 @@
 import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
 import type { Parsed } from "../../schemas/fields.ts";
-import { type Host, hostedEnvironment } from "../commands/hosted.ts";
+import { sessionEnvironment, type Vendor } from "../vendors/sessions.ts";
 import type { Context, Surroundings } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { fetchEnvironment } from "../process/env_socket.ts";
-import { type Env, variable } from "../process/environment.ts";
-import { attempt } from "../process/files.ts";
+import { type Env, variable } from "../util/environment.ts";
+import { attempt } from "../util/files.ts";
 import type { SERVER } from "./command.ts";
 
 /** The maker of one call. */
@@ -26,7 +26,7 @@ interface CodexTurn {
 }
 
 /** The server outlives `/clear` and `/resume`, after which its variable names the wrong session. */
-function claudeSession(env: Env): { host: Host; id: string } | undefined {
+function claudeSession(env: Env): { host: Vendor; id: string } | undefined {
   if (!env.CLAUDE_CODE_SESSION_ID) return undefined;
   const directory = variable(env, "CLAUDE_CONFIG_DIR") ?? join(env.HOME ?? "/", ".claude");
   const path = join(directory, "sessions", `${Deno.ppid}.json`);
@@ -46,12 +46,12 @@ export async function meetClient(
     ...Object.fromEntries(Object.entries(own).filter(isSet)),
     ...env_socket && await fetchEnvironment(env_socket),
   };
-  await resolveCaller(hostedEnvironment(env, mailbox));
+  await resolveCaller(sessionEnvironment(env, mailbox));
   return ({ _meta, signal }) => {
     const { session_id: id, sandbox_mode }: CodexTurn = Object(_meta?.["x-codex-turn-metadata"]);
     const session = typeof id === "string" ? { host: "codex" as const, id } : claudeSession(env);
     return {
-      surroundings: { env: hostedEnvironment(env, mailbox, session), cwd, now, self, signal },
+      surroundings: { env: sessionEnvironment(env, mailbox, session), cwd, now, self, signal },
       as: as ?? undefined,
       permissions: sandbox_mode === "read-only" ? "read-only" : permissions ?? "edit",
     };

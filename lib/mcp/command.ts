@@ -1,7 +1,7 @@
 import { PERMISSIONS } from "../../schemas/definition.ts";
 import { oneOf, option, word } from "../../schemas/fields.ts";
-import { command } from "../commands/command.ts";
-import { MAILBOX } from "../commands/hosted.ts";
+import { command } from "../requests/command.ts";
+import { MAILBOX } from "../vendors/sessions.ts";
 
 /** How the server is set up. */
 export const SERVER = {

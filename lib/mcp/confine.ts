@@ -2,10 +2,10 @@
 import { resolve } from "@std/path";
 import { type Definition, PERMISSIONS, type Permissions } from "../../schemas/definition.ts";
 import { badInput, refused, type RouseError } from "../../schemas/error.ts";
-import { repositoryOf } from "../commands/other_repository.ts";
+import { repositoryOf } from "../agents/other_repository.ts";
 import { openContext } from "../delivery/context.ts";
 import { namedAgent } from "../identity/caller.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { findProgram } from "../process/programs.ts";
 import { listAgents } from "../store/agents.ts";
 import type { Client } from "./client.ts";

@@ -12,8 +12,8 @@ import {
   text,
 } from "../../schemas/fields.ts";
 import { problemWith, schemaOf } from "../../schemas/requests.ts";
-import { HOSTS } from "../commands/hosted.ts";
-import { itemsOf, runRequest } from "../commands/run.ts";
+import { VENDORS } from "../vendors/sessions.ts";
+import { itemsOf, runRequest } from "../requests/run.ts";
 import { loadCommand, type Path } from "../commands/table.ts";
 import type { Client } from "./client.ts";
 import { confineSpawn } from "./confine.ts";
@@ -63,7 +63,7 @@ const OFFERS: Record<string, Offer> = {
       ...["ensure", ...SEND],
     ],
     narrowed: {
-      runner: required(oneOf(HOSTS), "", "The CLI that runs it."),
+      runner: required(oneOf(VENDORS), "", "The CLI that runs it."),
       cwd: option(text(), "", "Where it runs, inside your repository. Yours by default."),
     },
     prepare: confineSpawn,

@@ -1,5 +1,5 @@
 // A detached owner's descriptors. Deno has no calls for this, so it goes through the C library.
-import { attempt, namesIn } from "./files.ts";
+import { attempt, namesIn } from "../util/files.ts";
 
 const F_GETFD = 1;
 const FD_CLOEXEC = 1;

@@ -1,8 +1,8 @@
 // Finding and ending all that a turn started, and nothing else.
 import { join } from "@std/path";
-import type { Marker } from "../../schemas/marker.ts";
-import { attempt, ifPresent, namesIn, writeAtomically } from "./files.ts";
-import { isFromHere } from "./markers.ts";
+import type { PidFile } from "../../schemas/pid_file.ts";
+import { attempt, ifPresent, namesIn, writeAtomically } from "../util/files.ts";
+import { isFromHere } from "./pid_files.ts";
 import {
   isRunning,
   pidNamespace,
@@ -12,7 +12,7 @@ import {
   sessionSerial,
   systemTable,
 } from "./table.ts";
-import { sleep } from "./time.ts";
+import { sleep } from "../util/time.ts";
 
 /** Between TERM and KILL. */
 export const GRACE_MS = 3000;
@@ -21,7 +21,7 @@ export const GRACE_MS = 3000;
 export interface TurnTraces {
   home: string;
   id: string;
-  markers: Marker[];
+  markers: PidFile[];
   table?: ProcessTable;
 }
 
@@ -76,7 +76,7 @@ function snapshot(table: ProcessTable): Promise<Snapshot> {
 }
 
 /** Whether the session that has the child's pid is still the child's, and not a later one. */
-function isOwnSession(marker: Marker, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
+function isOwnSession(marker: PidFile, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
   const leader = members.find(({ pid }) => pid === marker.child_pid);
   if (leader) return leader.started === marker.child_started;
   if (marker.session_serial !== null) {

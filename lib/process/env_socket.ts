@@ -1,9 +1,9 @@
 // An environment for a process that somebody else starts, by way of no file and no argument.
 import { join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { byteLength } from "../../schemas/sizes.ts";
-import type { Env } from "./environment.ts";
-import { attempt, removeTree } from "./files.ts";
+import { byteLength } from "../util/bytes.ts";
+import type { Env } from "../util/environment.ts";
+import { attempt, removeTree } from "../util/files.ts";
 
 // The system's limit on a socket's path is 104 or 108 bytes.
 const LONGEST_PATH = 100;

@@ -1,8 +1,8 @@
 // Starting a turn's program so that it cannot run unrecorded, and reading all that it wrote.
 import { GRACE_MS } from "./ending.ts";
-import type { Env } from "./environment.ts";
-import { attempt, namesIn } from "./files.ts";
-import { after, sleep } from "./time.ts";
+import type { Env } from "../util/environment.ts";
+import { attempt, namesIn } from "../util/files.ts";
+import { after, sleep } from "../util/time.ts";
 
 // The shell becomes the program only after a first line. If the owner dies before it has written
 // the marker and that line, the shell reads end of file and the program never starts.

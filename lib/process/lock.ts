@@ -1,6 +1,6 @@
 // File locks. The kernel releases a dead process's, so a held one proves that its holder lives.
-import { ifPresent, inDirectory } from "./files.ts";
-import { sleep } from "./time.ts";
+import { ifPresent, inDirectory } from "../util/files.ts";
+import { sleep } from "../util/time.ts";
 
 /** An exclusive lock, held until disposed. */
 export type Lock = Disposable;

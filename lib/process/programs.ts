@@ -1,5 +1,5 @@
 import { resolve } from "@std/path";
-import { attempt } from "./files.ts";
+import { attempt } from "../util/files.ts";
 
 /** Whether the path is a file that somebody may execute. */
 export function isExecutable(path: string): boolean {

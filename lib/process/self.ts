@@ -1,8 +1,8 @@
 // How to start this same program again, however it was started.
 import { dirname, fromFileUrl, join } from "@std/path";
 import { RouseError } from "../../schemas/error.ts";
-import { type Env, shellQuote } from "./environment.ts";
-import { attempt, writeAtomically } from "./files.ts";
+import { type Env, shellQuote } from "../util/environment.ts";
+import { attempt, writeAtomically } from "../util/files.ts";
 import { findProgram } from "./programs.ts";
 
 /** What an entry point knows about itself. */

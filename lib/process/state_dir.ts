@@ -1,6 +1,6 @@
 import { isAbsolute, join, resolve } from "@std/path";
 import { RouseError } from "../../schemas/error.ts";
-import { type Env, variable } from "./environment.ts";
+import { type Env, variable } from "../util/environment.ts";
 
 /** Where the state directory is on a platform, or null if the environment names no home at all. */
 export function findStateDir(env: Env, os: string = Deno.build.os): string | null {

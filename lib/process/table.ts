@@ -1,5 +1,5 @@
 // What the system says about processes: from /proc, or else from `ps`.
-import { attempt, namesIn } from "./files.ts";
+import { attempt, namesIn } from "../util/files.ts";
 
 /** A pid with what tells a later reuse of it apart. */
 export interface ProcessId {

@@ -4,8 +4,8 @@ import { causeOf } from "../../schemas/error.ts";
 import { choosePermission } from "./acp_permissions.ts";
 import { leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { serverOfTurn } from "./mcp_server.ts";
-import type { Runner, Seat } from "./runner.ts";
+import { serverOfTurn } from "../vendors/mcp_server.ts";
+import type { Runner, RunnerContext } from "./runner.ts";
 
 // An agent is a server, and need not leave when its input ends.
 const LINGER_MS = 1000;
@@ -22,7 +22,11 @@ interface Tokens {
 type Line = acp.AnyMessage & { method?: string; params?: Partial<acp.SessionNotification> };
 
 /** The verdict on an error response. Agents that pass on an HTTP status use it as the code. */
-function judge(seat: Seat, error: acp.RequestError, otherwise: "failed" | "gone"): Verdict {
+function judge(
+  seat: RunnerContext,
+  error: acp.RequestError,
+  otherwise: "failed" | "gone",
+): Verdict {
   const { details = error.data } = Object(error.data);
   const detail = typeof details === "string" ? details : JSON.stringify(details ?? undefined);
   const reason = detail ? `${error.message}: ${detail}` : error.message;
@@ -145,7 +149,7 @@ class Client {
 }
 
 /** The protocol passes variables by value, which an agent may put in an argument. So no secrets. */
-function mcpServer({ env, rouse }: Seat, args: string[]): acp.McpServer {
+function mcpServer({ env, rouse }: RunnerContext, args: string[]): acp.McpServer {
   const identity = ["ROUSE_AGENT", "ROUSE_HOME", "ROUSE_TURN"];
   return {
     name: "rouse",

@@ -2,7 +2,7 @@
 import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { basename, dirname, isAbsolute, join } from "@std/path";
 import type { Definition } from "../../schemas/definition.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 
 const READING = ["read", "search", "think"];
 const WRITING = ["edit", "delete", "move"];

@@ -1,23 +1,23 @@
 // `attach` holds the agent's lock, but if it is killed, the CLI that it opened may live on. A turn
 // beside that CLI would fork the conversation, so its process is recorded and outwaited.
 import { join } from "@std/path";
-import { attempt, writeAtomically } from "../process/files.ts";
+import { attempt, writeAtomically } from "../util/files.ts";
 import { isRunning, type ProcessId, readProcess } from "../process/table.ts";
-import { sleep } from "../process/time.ts";
-import type { Seat } from "./runner.ts";
+import { sleep } from "../util/time.ts";
+import type { RunnerContext } from "./runner.ts";
 
 const POLL_MS = 200;
 
-const recordOf = (seat: Seat): string => join(seat.directory, "attached.json");
+const recordOf = (seat: RunnerContext): string => join(seat.directory, "attached.json");
 
 /** Notes that this process has the conversation open, until disposed. */
-export function recordAttached(seat: Seat, pid: number): Disposable {
+export function recordAttached(seat: RunnerContext, pid: number): Disposable {
   writeAtomically(recordOf(seat), JSON.stringify(readProcess(pid)));
   return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(recordOf(seat))) };
 }
 
 /** Returns once no CLI from an earlier `attach` has the conversation open, or on abort. */
-export async function outwaitAttached(seat: Seat): Promise<void> {
+export async function waitForAttachedCli(seat: RunnerContext): Promise<void> {
   const cli = attempt((): ProcessId | null => JSON.parse(Deno.readTextFileSync(recordOf(seat))));
   if (!cli) return;
   while (isRunning(cli)) {

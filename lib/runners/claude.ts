@@ -2,7 +2,7 @@
 import { claudeOptions } from "./claude_options.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { serverOfTurn } from "./mcp_server.ts";
+import { serverOfTurn } from "../vendors/mcp_server.ts";
 import type { Runner } from "./runner.ts";
 
 const HEADLESS = [

@@ -1,8 +1,8 @@
 import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
-import { writeAtomically } from "../process/files.ts";
-import { COMMITTING, hookGroup, mayCommit } from "./mcp_server.ts";
-import type { Seat } from "./runner.ts";
+import { writeAtomically } from "../util/files.ts";
+import { COMMITTING, hookGroup, mayCommit } from "../vendors/mcp_server.ts";
+import type { RunnerContext } from "./runner.ts";
 
 const EDIT_TOOLS = "Edit,Write,NotebookEdit";
 // These ask nobody in any mode. One moves the agent to another checkout, and the others change
@@ -24,7 +24,7 @@ function permissionOptions(permissions: Permissions): string[] {
 }
 
 /** The MCP server, and the hook that hands over mail between tool calls. */
-function teamOptions({ definition, directory, rouse }: Seat, args: string[]): string[] {
+function teamOptions({ definition, directory, rouse }: RunnerContext, args: string[]): string[] {
   // As a plugin the hook adds to the user's. A second `--settings` would replace the first.
   const plugin = join(directory, "mail");
   const hooks = { PostToolBatch: [hookGroup([rouse, "hook", "claude"])] };
@@ -43,7 +43,7 @@ function teamOptions({ definition, directory, rouse }: Seat, args: string[]): st
  * What every start of Claude Code needs, headless or not, since a resume keeps none of it. Each
  * option has the `=` form, as several would otherwise swallow the words that follow.
  */
-export function claudeOptions(seat: Seat, serverArgs = ["mcp"]): string[] {
+export function claudeOptions(seat: RunnerContext, serverArgs = ["mcp"]): string[] {
   const { model, permissions, args } = seat.definition;
   return [
     ...(model ? [`--model=${model}`] : []),

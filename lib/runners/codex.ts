@@ -1,13 +1,13 @@
 // Codex, one `codex exec` a turn.
 import { join, resolve } from "@std/path";
 import type { Definition, Permissions } from "../../schemas/definition.ts";
-import { attempt } from "../process/files.ts";
+import { attempt } from "../util/files.ts";
 import { isDirectory } from "../process/programs.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { mayCommit, TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
+import { mayCommit, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
 import { escapeSkillMentions } from "./prompt.ts";
-import type { Runner, Seat } from "./runner.ts";
+import type { Runner, RunnerContext } from "./runner.ts";
 
 const SANDBOXES: Record<Permissions, string> = {
   "read-only": "read-only",
@@ -43,7 +43,7 @@ type Event =
   | { type: "turn.failed"; error: { message: string } };
 
 /** The MCP server runs outside the sandbox, and gets only the variables that are named here. */
-function mcpOptions({ rouse, env }: Seat): string[] {
+function mcpOptions({ rouse, env }: RunnerContext): string[] {
   return Object.entries({
     command: rouse,
     args: ["mcp"],
@@ -70,7 +70,7 @@ function gitDirectories(definition: Definition): string[] {
 }
 
 /** What every start of Codex needs, headless or not, since a resume keeps none of it. */
-function options(seat: Seat): string[] {
+function options(seat: RunnerContext): string[] {
   const { model, permissions, cwd, args } = seat.definition;
   const writable = gitDirectories(seat.definition).map((path) => `--add-dir=${path}`);
   const sandbox = `--sandbox=${SANDBOXES[permissions]}`;
@@ -99,7 +99,7 @@ function resetTime(message: string, zone: string | undefined): number | undefine
 }
 
 /** Codex gives its errors as prose only. */
-function judge(seat: Seat, reason: string): Verdict {
+function judge(seat: RunnerContext, reason: string): Verdict {
   if (/status:? 429|usage limit|rate limit/i.test(reason)) {
     return { outcome: "rate_limited", reason, until: resetTime(reason, seat.env.TZ) };
   }

@@ -1,7 +1,8 @@
 // Any program as an agent: messages in on standard input, lines out, and an exit status.
-import { byteLength, MAX, tooLarge } from "../../schemas/sizes.ts";
-import { readLines } from "../process/lines.ts";
-import { objectsOtherThan, parseObject } from "./json_line.ts";
+import { MAX, tooLarge } from "../../schemas/sizes.ts";
+import { byteLength } from "../util/bytes.ts";
+import { objectsOtherThan, parseObject } from "../util/json_line.ts";
+import { readLines } from "../util/lines.ts";
 import type { Outcome, Runner, Turn } from "./runner.ts";
 
 const NOT_NOW = 75;

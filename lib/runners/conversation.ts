@@ -1,9 +1,9 @@
 // The life of a conversation over many processes, the same for every model runner.
 import { RouseError } from "../../schemas/error.ts";
-import { outwaitAttached } from "./attached.ts";
+import { waitForAttachedCli } from "./attached.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
-import type { Outcome, Runner, Seat, Turn } from "./runner.ts";
+import type { Outcome, Runner, RunnerContext, Turn } from "./runner.ts";
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
@@ -16,12 +16,12 @@ type Speak = (exchange: Exchange) => Promise<Verdict>;
 /** A runner for a model. `open` gives the command that opens a conversation for a person. */
 export function modelRunner(
   speak: Speak,
-  open?: (seat: Seat, id: string) => { command: string[]; env?: Record<string, string> },
+  open?: (seat: RunnerContext, id: string) => { command: string[]; env?: Record<string, string> },
 ): Runner {
   return {
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
-    prepare: open && outwaitAttached,
+    prepare: open && waitForAttachedCli,
     run: (turn) => converse(turn, speak),
     attach: open && ((seat) => Promise.resolve(open(seat, conversationOf(seat)))),
   };
@@ -76,7 +76,7 @@ export function byUuid(speak: Speak): Speak {
       : Promise.resolve({ outcome: "gone", reason: "it is not a UUID" });
 }
 
-function conversationOf({ agent, continuation }: Seat): string {
+function conversationOf({ agent, continuation }: RunnerContext): string {
   if (continuation !== null && UUID.test(continuation)) return continuation;
   const why = continuation === null
     ? "it has no conversation yet. Send it a message first."
@@ -86,7 +86,7 @@ function conversationOf({ agent, continuation }: Seat): string {
 }
 
 /** The verdict on an account that only a person can mend. */
-export function loginFailed({ agent }: Seat, cause: string): Verdict {
+export function loginFailed({ agent }: RunnerContext, cause: string): Verdict {
   const reason = `The model service refused the login or the account: ${sentence(cause)} ` +
     `Put that right, then run "rouse resume ${agent}".`;
   return { outcome: "blocked", reason };

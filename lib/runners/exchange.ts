@@ -3,10 +3,10 @@ import { DURATION, toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import { MAX } from "../../schemas/sizes.ts";
-import { type Env, variable } from "../process/environment.ts";
-import { readLines } from "../process/lines.ts";
-import { after } from "../process/time.ts";
-import { parseObject } from "./json_line.ts";
+import { type Env, variable } from "../util/environment.ts";
+import { readLines } from "../util/lines.ts";
+import { after } from "../util/time.ts";
+import { parseObject } from "../util/json_line.ts";
 import type { Memory, Outcome, Turn, TurnProcess } from "./runner.ts";
 
 const LINGER_MS = 5000;

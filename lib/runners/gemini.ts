@@ -1,14 +1,14 @@
 // Gemini CLI, one headless `gemini` a turn.
 import { join } from "@std/path";
 import type { Definition, Permissions } from "../../schemas/definition.ts";
-import { fileBell, ticks } from "../process/bell.ts";
-import { removeTree, writeAtomically } from "../process/files.ts";
+import { fileBell, ticks } from "../util/bell.ts";
+import { removeTree, writeAtomically } from "../util/files.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import { geminiHome } from "./gemini_home.ts";
-import { COMMITTING, mayCommit } from "./mcp_server.ts";
+import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 import { escapeFileMentions } from "./prompt.ts";
-import type { Runner, Seat, TurnProcess } from "./runner.ts";
+import type { Runner, RunnerContext, TurnProcess } from "./runner.ts";
 
 const APPROVAL_MODES: Record<Permissions, string> = {
   "read-only": "default",
@@ -49,7 +49,7 @@ function policyOf(definition: Definition): string {
 }
 
 /** What every start of Gemini CLI needs, headless or not, since a resume keeps none of it. */
-function options({ definition: { model, permissions, args } }: Seat): string[] {
+function options({ definition: { model, permissions, args } }: RunnerContext): string[] {
   const mode = `--approval-mode=${APPROVAL_MODES[permissions]}`;
   return ["--skip-trust", ...(model ? [`--model=${model}`] : []), mode, ...args];
 }

@@ -1,10 +1,10 @@
 // Gemini CLI takes no MCP server on its command line, only from its home or from the project.
 // Neither is ours to change, so an agent gets a home of links to the user's, plus one extension.
 import { join, resolve } from "@std/path";
-import { type Env, variable } from "../process/environment.ts";
-import { attempt, namesIn, removeTree, writeAtomically } from "../process/files.ts";
-import { byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "./mcp_server.ts";
-import type { Seat } from "./runner.ts";
+import { type Env, variable } from "../util/environment.ts";
+import { attempt, namesIn, removeTree, writeAtomically } from "../util/files.ts";
+import { byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
+import type { RunnerContext } from "./runner.ts";
 
 /** Fills `copy` with links to all that `original` holds, but for one name. */
 function mirror(original: string, copy: string, except: string): void {
@@ -21,7 +21,7 @@ function mirror(original: string, copy: string, except: string): void {
 }
 
 /** Makes the agent's home for Gemini CLI, and returns the variables that the CLI needs for it. */
-export function geminiHome({ env, directory, rouse, definition }: Seat): Env {
+export function geminiHome({ env, directory, rouse, definition }: RunnerContext): Env {
   const named = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
   const users = named && resolve(definition.cwd, named);
   const home = join(directory, "home");

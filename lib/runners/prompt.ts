@@ -1,13 +1,15 @@
 // The one form in which mail reaches a model.
 import type { Message } from "../../schemas/mail.ts";
-import { TOOLS_GUIDE } from "./mcp_server.ts";
-import type { Seat } from "./runner.ts";
+import { TOOLS_GUIDE } from "../vendors/mcp_server.ts";
+import type { RunnerContext } from "./runner.ts";
 
 /** About 100,000 tokens: room in every model's context, and under Codex's limit even if escaped. */
 export const BATCH_BYTES = 400_000;
 
 /** Tells an agent who it is. Needed once in a conversation, and again when it changes. */
-export function preamble({ agent, definition }: Pick<Seat, "agent" | "definition">): string {
+export function preamble(
+  { agent, definition }: Pick<RunnerContext, "agent" | "definition">,
+): string {
   const parent = agent.slice(0, agent.lastIndexOf("/"));
   const paragraphs = [
     `You are the agent ${agent}, and your parent is ${parent} (the address "cli" is the person). ` +

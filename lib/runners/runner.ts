@@ -19,10 +19,10 @@ export type Memory = Record<string, unknown>;
  *
  * @example
  * ```ts
- * const _startAfresh = (seat: Seat): Promise<void> => seat.remember(null);
+ * const _startAfresh = (seat: RunnerContext): Promise<void> => seat.remember(null);
  * ```
  */
-export interface Seat {
+export interface RunnerContext {
   /** The agent's address. */
   agent: string;
   /** How to run it. */
@@ -81,7 +81,7 @@ export interface TurnProcess {
  * const _announce = (turn: Turn): void => turn.say(`${turn.messages.length} messages`);
  * ```
  */
-export interface Turn extends Seat {
+export interface Turn extends RunnerContext {
   /** Unique to this turn: its `ROUSE_TURN`. */
   id: string;
   /** 1, 2, … over the agent's life. */
@@ -163,13 +163,13 @@ export interface Runner {
   /** Throws a `RouseError` if the definition cannot work. Called by `spawn` and `update`. */
   check?(definition: Definition): void | Promise<void>;
   /** Called before mail is taken. Returns when a turn could begin, or with why none can. */
-  prepare?(seat: Seat): Promise<{ blocked: string } | void>;
+  prepare?(seat: RunnerContext): Promise<{ blocked: string } | void>;
   /** True if a turn outlives its owner, so that the next one goes on with it. */
   adopts?: boolean;
   /** Ends whatever outlives turns. Called by `stop` and `remove`, once no turn is open. */
-  dismiss?(seat: Seat): Promise<void>;
+  dismiss?(seat: RunnerContext): Promise<void>;
   /** The command that opens the conversation on a person's terminal. */
-  attach?(seat: Seat): Promise<{
+  attach?(seat: RunnerContext): Promise<{
     command: string[];
     /** Added to the agent's environment. */
     env?: Record<string, string>;

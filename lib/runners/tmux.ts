@@ -2,7 +2,7 @@
 // turns and owners.
 import { endTurnProcesses } from "../process/ending.ts";
 import { BATCH_BYTES } from "./prompt.ts";
-import type { Runner, Seat } from "./runner.ts";
+import type { Runner, RunnerContext } from "./runner.ts";
 import { checkTmux, hasTmux } from "./tmux/server.ts";
 import { Session } from "./tmux/session.ts";
 import { runInPane } from "./tmux/turn.ts";
@@ -14,17 +14,17 @@ export const runner: Runner = {
   check: checkTmux,
   run: runInPane,
 
-  async prepare(seat: Seat): Promise<void> {
+  async prepare(seat: RunnerContext): Promise<void> {
     await new Session(seat).ready();
   },
 
-  async dismiss(seat: Seat): Promise<void> {
+  async dismiss(seat: RunnerContext): Promise<void> {
     if (hasTmux(seat.definition)) return await new Session(seat).close();
     // That tmux was uninstalled must not keep an agent from being stopped or removed.
     await endTurnProcesses({ home: seat.home, id: seat.standingTurn, markers: [] });
   },
 
-  async attach(seat: Seat): Promise<{ command: string[]; shared: true }> {
+  async attach(seat: RunnerContext): Promise<{ command: string[]; shared: true }> {
     const session = new Session(seat);
     await session.open();
     return { command: session.pane.attachCommand(), shared: true };

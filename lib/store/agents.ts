@@ -3,7 +3,7 @@ import { nameOf, ROOT } from "../../schemas/address.ts";
 import type { Agent } from "../../schemas/agents.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { badInput, RouseError } from "../../schemas/error.ts";
-import { nearest } from "../../schemas/nearest.ts";
+import { nearest } from "../util/nearest.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import type { Waiting } from "../../schemas/stream.ts";
 import { first, fromJson, type Param, type Sql, type Store } from "./store.ts";
@@ -192,7 +192,7 @@ export function getAgent(store: Store, address: string): Promise<AgentRecord> {
 }
 
 /** The agent as it is now, or undefined if it was removed. */
-export function refresh(store: Store, agent: { id: number }): Promise<AgentRecord | undefined> {
+export function reloadAgent(store: Store, agent: { id: number }): Promise<AgentRecord | undefined> {
   return store.read((sql) => agentById(sql, agent.id));
 }
 

@@ -4,7 +4,7 @@ import type { Waiting } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord, type LogPosition } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
-import { countThatFit, type Envelope, envelopes, messageItems } from "./messages.ts";
+import { countThatFit, messageItems, type MessageRow, messageRows } from "./messages.ts";
 import { fromJson, setColumns, type Sql, type Store, toJson } from "./store.ts";
 
 /** What an owner is to do. */
@@ -33,7 +33,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     }
     const queue = agent.halt
       ? []
-      : await envelopes(sql, agent, "pending", agent.definition.batch_size);
+      : await messageRows(sql, agent, "pending", agent.definition.batch_size);
     const [head] = queue;
     if (!head) {
       if (agent.draining) await setColumns(sql, "agents", agent.id, AT_REST);
@@ -70,7 +70,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
 }
 
 /** The first messages that may share a turn: none is to be tried alone, or held by a limit. */
-export function leadingRun(queue: Envelope[], hops: number, excusedOnly = false): Envelope[] {
+export function leadingRun(queue: MessageRow[], hops: number, excusedOnly = false): MessageRow[] {
   const end = queue.findIndex((m) => m.solo || (!m.excused && (excusedOnly || m.hops > hops)));
   return end < 0 ? queue : queue.slice(0, end);
 }
@@ -79,7 +79,7 @@ export function leadingRun(queue: Envelope[], hops: number, excusedOnly = false)
 export async function handOver(
   sql: Sql,
   agent: AgentRecord,
-  batch: Envelope[],
+  batch: MessageRow[],
   state: "in_turn" | "done",
   turn: number | null,
   settledAt: number | null = null,
@@ -101,7 +101,7 @@ async function reasonToDelay(
   sql: Sql,
   limits: Limits,
   agent: AgentRecord,
-  head: Envelope,
+  head: MessageRow,
   now: number,
 ): Promise<Omit<Waiting, "type"> | null> {
   if (head.retry_at !== null && head.retry_at > now) {

@@ -8,13 +8,13 @@ const WATCHING = 0x726f7573;
 const FORGOTTEN_MS = 3_600_000;
 
 /** To wake an agent, or to end what a stopped one's runner keeps alive between turns. */
-export type Errand = "wake" | "dismiss";
+export type CallKind = "wake" | "dismiss";
 
 /** A new name for a call, which also tells the watcher what is wanted. */
-export const nameCall = (errand: Errand): string => `${errand}-${crypto.randomUUID()}`;
+export const nameCall = (errand: CallKind): string => `${errand}-${crypto.randomUUID()}`;
 
 /** Whether a call is for this errand. */
-export const asksTo = (errand: Errand, call: { name: string }): boolean =>
+export const asksTo = (errand: CallKind, call: { name: string }): boolean =>
   call.name.startsWith(`${errand}-`);
 
 /** What came of a call: null if its errand is done, or else why it cannot be. */
@@ -67,14 +67,14 @@ export async function endCall(store: Store, call: string): Promise<void> {
 }
 
 /** What other hosts want of this one. */
-export interface Duties {
+export interface HostRequests {
   calls: { name: string; agent_id: number; address: string }[];
   /** Agents that were stopped in mid-turn, whose owner may be dead. */
   stopped: AgentRecord[];
 }
 
 /** Reads this host's duties, and shows it as watched for as long as this connection lasts. */
-export function attend(store: Store): Promise<Duties> {
+export function watchHost(store: Store): Promise<HostRequests> {
   return store.read(async (sql) => {
     await sql.all(`SELECT pg_advisory_lock_shared(${WATCHING}, hashtext(?))`, store.host);
     return {
@@ -93,14 +93,14 @@ export function attend(store: Store): Promise<Duties> {
 }
 
 /** Shows this host as watched no longer. */
-export async function stopAttending(store: Store): Promise<void> {
+export async function stopWatchingHost(store: Store): Promise<void> {
   await store.read((sql) => sql.all("SELECT pg_advisory_unlock_all()"));
 }
 
 /** Answers calls. */
 export function answerCalls(
   store: Store,
-  answers: (Duties["calls"][number] & CallAnswer)[],
+  answers: (HostRequests["calls"][number] & CallAnswer)[],
 ): Promise<void> {
   return store.write(async (sql) => {
     for (const { name, agent_id, error } of answers) {

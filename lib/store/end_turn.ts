@@ -5,7 +5,7 @@ import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { recordSpend } from "./limits.ts";
-import { type Envelope, envelopes, messageItems } from "./messages.ts";
+import { messageItems, type MessageRow, messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { type Param, setColumns, type Sql, type Store, toJson } from "./store.ts";
 
@@ -50,7 +50,7 @@ export function endTurn(
       Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
     }
     const wake = await settleBatch(sql, store, agent, ended, closing, now);
-    const more = !agent.halt && (await envelopes(sql, agent, "pending", 1)).length > 0;
+    const more = !agent.halt && (await messageRows(sql, agent, "pending", 1)).length > 0;
     await setColumns(sql, "agents", agent.id, {
       ...AT_REST,
       ...conversationColumns(agent, agent.turn!.epoch, closing),
@@ -83,7 +83,7 @@ async function settleBatch(
   closing: Closing,
   now: number,
 ): Promise<string[]> {
-  const batch = await envelopes(sql, agent, "in_turn");
+  const batch = await messageRows(sql, agent, "in_turn");
   const [head] = batch;
   if (!head) return [];
   const move = (changes: string, ...params: Param[]): Promise<number> =>
@@ -93,7 +93,7 @@ async function settleBatch(
       ...params,
       agent.id,
     );
-  const retry = (at: number, why: Envelope["retry_why"], changes: string): Promise<number> =>
+  const retry = (at: number, why: MessageRow["retry_why"], changes: string): Promise<number> =>
     move(`state = 'pending', retry_at = ?, retry_why = ?, ${changes}`, Math.round(at), why);
   const { retry_delay: delay, max_attempts } = agent.definition!;
   const doubled = (from: number): number =>
@@ -186,7 +186,9 @@ export async function setWaiting(
 
 /** The mail of an agent's open turn. */
 export function mailInTurn(store: Store, agent: AgentRecord): Promise<Message[]> {
-  return store.read(async (sql) => await messageItems(sql, await envelopes(sql, agent, "in_turn")));
+  return store.read(async (sql) =>
+    await messageItems(sql, await messageRows(sql, agent, "in_turn"))
+  );
 }
 
 /** The end of the first turn after `after` and up to `upTo` that the store still has. */

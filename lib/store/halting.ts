@@ -1,6 +1,6 @@
 // Stopping, blocking and resuming agents.
 import { agentById, type AgentRecord, agentsIn, type Scope } from "./agents.ts";
-import { envelopes } from "./messages.ts";
+import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { hopsFrom } from "./sending.ts";
 import { setColumns, type Sql, type Store, toJson } from "./store.ts";
@@ -18,7 +18,7 @@ export async function haltAgent(
 ): Promise<string[]> {
   if (agent.halt) return [];
   await setColumns(sql, "agents", agent.id, { ...AT_REST, halt, halt_reason: toJson(reason) });
-  const mail = await envelopes(sql, agent, "pending", halt === "held" ? 1 : undefined);
+  const mail = await messageRows(sql, agent, "pending", halt === "held" ? 1 : undefined);
   return await notify(sql, store, agent, mail, halt, reason);
 }
 
@@ -26,7 +26,7 @@ export async function haltAgent(
 export function block(store: Store, { id }: AgentRecord, reason: string): Promise<string[]> {
   return store.write(async (sql) => {
     const agent = await agentById(sql, id);
-    if (!agent || (await envelopes(sql, agent, "pending", 1)).length === 0) return [];
+    if (!agent || (await messageRows(sql, agent, "pending", 1)).length === 0) return [];
     return await haltAgent(sql, store, agent, "blocked", reason);
   });
 }

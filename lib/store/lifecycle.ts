@@ -11,7 +11,7 @@ import {
   type Scope,
 } from "./agents.ts";
 import { checkSpawn } from "./limits.ts";
-import { envelopes } from "./messages.ts";
+import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { type Sql, type Store, toJson } from "./store.ts";
 
@@ -98,7 +98,7 @@ export function removeAgents(
     for (const { id } of removed) await sql.run("DELETE FROM agents WHERE id = ?", id);
     const wake: string[] = [];
     for (const agent of removed) {
-      const dropped = await envelopes(sql, agent, "pending");
+      const dropped = await messageRows(sql, agent, "pending");
       wake.push(...await notify(sql, store, agent, dropped, "removed", null));
       for (const table of ["messages", "tokens", "turns"]) {
         await sql.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);

@@ -3,7 +3,7 @@ import { refused } from "../../schemas/error.ts";
 import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import { type AgentRecord, agentsWhere, belowClause, type Kind } from "./agents.ts";
-import type { Envelope } from "./messages.ts";
+import type { MessageRow } from "./messages.ts";
 import { first, scalar, type Sql, type Store } from "./store.ts";
 
 const HOUR = 3_600_000;
@@ -102,7 +102,7 @@ export async function reasonToHold(
   sql: Sql,
   limits: Limits,
   agent: AgentRecord,
-  message: Envelope,
+  message: MessageRow,
   now: number,
 ): Promise<string | null> {
   if (message.excused) return null;

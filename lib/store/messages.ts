@@ -6,7 +6,7 @@ import { agentById, type AgentRecord, type Scope, selectInScope } from "./agents
 import { first, fromJson, type Sql, type Store } from "./store.ts";
 
 /** What decides a message's way, without its text. */
-export interface Envelope {
+export interface MessageRow {
   id: number;
   agent_id: number;
   state: Message["state"];
@@ -24,25 +24,26 @@ export interface Envelope {
   turn: number | null;
 }
 
-const ENVELOPE = `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
+const ROW_COLUMNS =
+  `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
   excused, retry_at, retry_why, turn`;
 
 /** An agent's oldest messages in a state. */
-export function envelopes(
+export function messageRows(
   sql: Sql,
   agent: { id: number },
   state: Message["state"],
   most: number = Number.MAX_SAFE_INTEGER,
-): Promise<Envelope[]> {
-  const query = `SELECT ${ENVELOPE} FROM messages WHERE agent_id = ? AND state = ?`;
+): Promise<MessageRow[]> {
+  const query = `SELECT ${ROW_COLUMNS} FROM messages WHERE agent_id = ? AND state = ?`;
   // SQLite compiles a statement again each time that a bare LIMIT is bound.
   return sql.all(`${query} ORDER BY id LIMIT CAST(? AS BIGINT)`, agent.id, state, most);
 }
 
-/** The envelope of the message with an id as users give it; an error if there is none. */
-export async function knownEnvelope(sql: Sql, id: string): Promise<Envelope> {
+/** The row of the message with an id as users give it; an error if there is none. */
+export async function knownMessage(sql: Sql, id: string): Promise<MessageRow> {
   const found = /^[1-9]\d{0,14}$/.test(id) &&
-    await first<Envelope>(sql, `SELECT ${ENVELOPE} FROM messages WHERE id = ?`, Number(id));
+    await first<MessageRow>(sql, `SELECT ${ROW_COLUMNS} FROM messages WHERE id = ?`, Number(id));
   if (found) return found;
   throw badInput(
     "unknown_message",
@@ -90,14 +91,14 @@ export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Mes
   return items;
 }
 
-/** A message's envelope, with its recipient. */
+/** A message's row, with its recipient. */
 export function locateMessage(
   store: Store,
   id: string,
-): Promise<{ envelope: Envelope; agent: AgentRecord }> {
+): Promise<{ row: MessageRow; agent: AgentRecord }> {
   return store.read(async (sql) => {
-    const envelope = await knownEnvelope(sql, id);
-    return { envelope, agent: (await agentById(sql, envelope.agent_id))! };
+    const row = await knownMessage(sql, id);
+    return { row, agent: (await agentById(sql, row.agent_id))! };
   });
 }
 
@@ -107,13 +108,13 @@ export function openMessage(
   id: string,
 ): Promise<{ message: Message; ended: TurnEnded | null }> {
   return store.read(async (sql) => {
-    const envelope = await knownEnvelope(sql, id);
-    const message = (await messageItems(sql, [envelope]))[0]!;
+    const row = await knownMessage(sql, id);
+    const message = (await messageItems(sql, [row]))[0]!;
     const query = "SELECT ended FROM turns WHERE agent_id = ? AND number = ?";
-    const row = message.state === "done"
-      ? await first<{ ended: string }>(sql, query, envelope.agent_id, envelope.turn)
+    const turn = message.state === "done"
+      ? await first<{ ended: string }>(sql, query, row.agent_id, row.turn)
       : undefined;
-    return { message, ended: fromJson(row?.ended ?? null) };
+    return { message, ended: fromJson(turn?.ended ?? null) };
   });
 }
 

@@ -2,7 +2,7 @@
 import { ROOT } from "../../schemas/address.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { type AgentRecord, agentsWhere, ensureMailbox } from "./agents.ts";
-import type { Envelope } from "./messages.ts";
+import type { MessageRow } from "./messages.ts";
 import { insertMessages } from "./sending.ts";
 import type { Sql, Store } from "./store.ts";
 
@@ -27,7 +27,7 @@ function wording(outcome: Outcome, agent: string, id: number, detail: string | n
 }
 
 /** Who hears of an outcome. A notice causes no other, except that the person hears of a dead one. */
-function audienceOf(message: Envelope, outcome: Outcome): string | null {
+function audienceOf(message: MessageRow, outcome: Outcome): string | null {
   if (outcome === "held") return ROOT;
   if (outcome === "done" || outcome === "removed") return message.notify ? message.sender : null;
   return message.about === null ? message.sender : ROOT;
@@ -38,7 +38,7 @@ export async function notify(
   sql: Sql,
   store: Store,
   agent: AgentRecord,
-  messages: Envelope[],
+  messages: MessageRow[],
   outcome: Outcome,
   detail: string | null,
 ): Promise<string[]> {

@@ -5,7 +5,7 @@ import type { Message } from "../../schemas/mail.ts";
 import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
 import { limitsIn } from "./limits.ts";
-import { countThatFit, envelopes, knownEnvelope, messageItems, PAGE } from "./messages.ts";
+import { countThatFit, knownMessage, messageItems, messageRows, PAGE } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { hopsFrom } from "./sending.ts";
 import { setColumns, type Store, toJson } from "./store.ts";
@@ -39,7 +39,7 @@ export function takeMail(
         agent.address,
       );
     }
-    const queue = await envelopes(sql, agent, "pending", PAGE.messages);
+    const queue = await messageRows(sql, agent, "pending", PAGE.messages);
     const free = agent.definition ? leadingRun(queue, (await limitsIn(sql)).hops) : queue;
     const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
     const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
@@ -64,7 +64,7 @@ function wrongState(action: string, id: string, is: string, must: string): Rouse
 /** Withdraws a pending message, for its sender or an ancestor of its sender. */
 export function withdraw(store: Store, caller: string, id: string): Promise<Message> {
   return store.write(async (sql) => {
-    const message = await knownEnvelope(sql, id);
+    const message = await knownMessage(sql, id);
     if (!isWithin(message.sender, caller)) {
       throw refused(
         "not_permitted",
@@ -82,14 +82,14 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
 }
 
 /** Queues a dead message again, for whoever is at or above its sender or its recipient. */
-export function revive(
+export function retryMessage(
   store: Store,
   caller: string,
   id: string,
   turn: string | null = null,
 ): Promise<Message> {
   return store.write(async (sql) => {
-    const message = await knownEnvelope(sql, id);
+    const message = await knownMessage(sql, id);
     const recipient = (await agentById(sql, message.agent_id))!.address;
     if (!isWithin(message.sender, caller) && !isWithin(recipient, caller)) {
       throw refused(

@@ -2,7 +2,7 @@
 import { ROOT } from "../../schemas/address.ts";
 import { badInput, RouseError } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
-import { byteLength } from "../../schemas/sizes.ts";
+import { byteLength } from "../util/bytes.ts";
 import { agentInTurn, ensureMailbox, knownAgent } from "./agents.ts";
 import { first, type Param, scalar, type Sql, type Store, toJson } from "./store.ts";
 
@@ -17,7 +17,7 @@ export interface Sender {
 }
 
 /** One message to queue. */
-export interface Letter {
+export interface MessageDraft {
   to: string;
   text: string;
   notify: boolean;
@@ -74,26 +74,26 @@ export async function insertMessages(sql: Sql, messages: NewMessage[]): Promise<
   return ids;
 }
 
-/** Queues letters in order, all or none. */
-export function send(store: Store, sender: Sender, letters: Letter[]): Promise<Receipt[]> {
-  const appendOnly = letters.every((letter) => letter.key === undefined && !letter.once);
+/** Queues drafts in order, all or none. */
+export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Promise<Receipt[]> {
+  const appendOnly = drafts.every((draft) => draft.key === undefined && !draft.once);
   return store.write(async (sql) => {
     await ensureMailbox(sql, store, sender.address);
     const hops = await hopsFrom(sql, sender.turn);
-    const recipients = await recipientsOf(sql, store, letters);
+    const recipients = await recipientsOf(sql, store, drafts);
     const rows: NewMessage[] = [];
-    for (const { to, text, notify, key } of letters) {
+    for (const { to, text, notify, key } of drafts) {
       const { address, sentAt, verified, locator } = sender;
       const agentId = recipients.get(to)!;
       rows.push({ agentId, sender: address, sentAt, text, hops, notify, verified, locator, key });
     }
     if (appendOnly) {
       const ids = await insertMessages(sql, rows);
-      return ids.map((id, i) => ({ id, to: letters[i]!.to, repeat: false }));
+      return ids.map((id, i) => ({ id, to: drafts[i]!.to, repeat: false }));
     }
     const receipts: Receipt[] = [];
-    for (const [i, letter] of letters.entries()) {
-      receipts.push(await sendOne(sql, letter, rows[i]!));
+    for (const [i, draft] of drafts.entries()) {
+      receipts.push(await sendOne(sql, draft, rows[i]!));
     }
     return receipts;
   }, { appendOnly });
@@ -102,23 +102,23 @@ export function send(store: Store, sender: Sender, letters: Letter[]): Promise<R
 async function recipientsOf(
   sql: Sql,
   store: Store,
-  letters: Letter[],
+  drafts: MessageDraft[],
 ): Promise<Map<string, number>> {
   const ids = new Map<string, number>();
-  for (const letter of letters) {
-    if (ids.has(letter.to)) continue;
-    if (letter.to === ROOT) await ensureMailbox(sql, store, ROOT);
+  for (const draft of drafts) {
+    if (ids.has(draft.to)) continue;
+    if (draft.to === ROOT) await ensureMailbox(sql, store, ROOT);
     ids.set(
-      letter.to,
-      (await knownAgent(sql, letter.to).catch((error) => blame(letter, error))).id,
+      draft.to,
+      (await knownAgent(sql, draft.to).catch((error) => blame(draft, error))).id,
     );
   }
   return ids;
 }
 
-/** Throws if a letter's recipient is unknown. */
-export async function checkRecipients(store: Store, letters: Letter[]): Promise<void> {
-  await store.write((sql) => recipientsOf(sql, store, letters));
+/** Throws if a draft's recipient is unknown. */
+export async function checkRecipients(store: Store, drafts: MessageDraft[]): Promise<void> {
+  await store.write((sql) => recipientsOf(sql, store, drafts));
 }
 
 /** Mail sent from a turn is one hop further along than the mail that caused the turn. */
@@ -129,7 +129,7 @@ export async function hopsFrom(sql: Sql, turn: string | null): Promise<number> {
   return await scalar(sql, query, agent.id) + 1;
 }
 
-function blame({ line }: Letter, error: unknown): never {
+function blame({ line }: MessageDraft, error: unknown): never {
   if (line === undefined || !(error instanceof RouseError)) throw error;
   throw badInput(
     error.code,
@@ -138,8 +138,8 @@ function blame({ line }: Letter, error: unknown): never {
   );
 }
 
-async function sendOne(sql: Sql, letter: Letter, row: NewMessage): Promise<Receipt> {
-  const { to, once, key } = letter;
+async function sendOne(sql: Sql, draft: MessageDraft, row: NewMessage): Promise<Receipt> {
+  const { to, once, key } = draft;
   const tokenKey = [row.agentId, row.sender, toJson(once?.token)];
   const earlier = once && await first<{ digest: string; message_id: number }>(
     sql,
@@ -150,7 +150,7 @@ async function sendOne(sql: Sql, letter: Letter, row: NewMessage): Promise<Recei
     if (earlier.digest === once.digest) return { id: earlier.message_id, to, repeat: true };
     const problem = `The id ${JSON.stringify(once.token)} was used for message ` +
       `${earlier.message_id} to ${to}, with different text. Use a new id for new text.`;
-    blame(letter, badInput("id_conflict", problem, to));
+    blame(draft, badInput("id_conflict", problem, to));
   }
   const id = (await insertMessages(sql, [row]))[0]!;
   if (once) {

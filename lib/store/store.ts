@@ -47,7 +47,7 @@ export interface StoreOptions {
 }
 
 /** Errors that pass: an owner tries again, where a command reports them. */
-export const PASSING_CODES: string[] = [
+export const TRANSIENT_CODES: string[] = [
   "store_busy",
   "store_full",
   "store_io",

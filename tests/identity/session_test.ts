@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import {
   detectAgentSession,
-  isSessionMarker,
+  isSessionVariable,
   locatorOf,
   requirePerson,
 } from "../../lib/identity/session.ts";
@@ -71,14 +71,14 @@ Deno.test("a person's own settings and look-alike names are not markers", () => 
     ...claude.split(/\s+/).map((name) => `CLAUDE_CODE_${name}`),
     ...others.split(/\s+/),
   ];
-  assertEquals(names.filter(isSessionMarker), []);
+  assertEquals(names.filter(isSessionVariable), []);
   assertEquals(detectAgentSession(Object.fromEntries(names.map((name) => [name, "1"]))), null);
 });
 
 Deno.test("what a host sets for one session is a marker, even if it resembles a setting", () => {
   const names = `CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_TOKEN
     CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR CODEX_HOME_DIR CODEX_SANDBOX CURSOR_AGENT`.split(/\s+/);
-  assertEquals(names.filter(isSessionMarker), names);
+  assertEquals(names.filter(isSessionVariable), names);
 });
 
 Deno.test("a refusal names its cause and five markers, and shows no way around it", () => {

@@ -1,8 +1,8 @@
 import { assert, assertEquals, assertMatch, assertNotEquals } from "@std/assert";
-import { shellQuote } from "../../lib/process/environment.ts";
+import { shellQuote } from "../../lib/util/environment.ts";
 import { isRunning } from "../../lib/process/table.ts";
 import { fleetTest, ROUSE } from "../support/fleet.ts";
-import { underHost } from "./host.ts";
+import { underHost } from "../support/session_host.ts";
 
 const WHOAMI = `${shellQuote(ROUSE)} whoami`;
 /** The trailing command keeps a shell from replacing itself with the one before. */

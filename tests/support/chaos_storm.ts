@@ -1,8 +1,8 @@
 // A storm of SIGKILLs over a working fleet. The seed fixes each actor's choices; the scheduler
 // still decides how they interleave.
-import { attempt } from "../../lib/process/files.ts";
+import { attempt } from "../../lib/util/files.ts";
 import { isRunning, systemTable } from "../../lib/process/table.ts";
-import { sleep } from "../../lib/process/time.ts";
+import { sleep } from "../../lib/util/time.ts";
 import { ofType, until } from "./fleet.ts";
 
 const HABITS = ["plain", "other-session", "no-variables", "slow-to-end"];

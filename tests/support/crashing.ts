@@ -1,6 +1,6 @@
 // What the tests of crashes share.
 import { join } from "@std/path";
-import { attempt, namesIn } from "../../lib/process/files.ts";
+import { attempt, namesIn } from "../../lib/util/files.ts";
 import { isRunning, readProcess } from "../../lib/process/table.ts";
 import { awaitFile, ROUSE, until } from "./fleet.ts";
 

@@ -2,7 +2,7 @@
 import { assert, assertEquals } from "@std/assert";
 import { dirname, fromFileUrl, join } from "@std/path";
 import { route } from "../../lib/cli/route.ts";
-import { readLines } from "../../lib/process/lines.ts";
+import { readLines } from "../../lib/util/lines.ts";
 import { systemTable } from "../../lib/process/table.ts";
 import { schemas } from "../../mod.ts";
 import { ErrorItem } from "../../schemas/stream.ts";

@@ -1,6 +1,6 @@
 // An MCP host's side of `rouse mcp`, on the wire itself.
 import { assert, assertEquals } from "@std/assert";
-import { readLines } from "../../lib/process/lines.ts";
+import { readLines } from "../../lib/util/lines.ts";
 import { Item } from "../../schemas/items.ts";
 import { ROUSE } from "./fleet.ts";
 

@@ -2,7 +2,7 @@
 import { assert } from "@std/assert";
 import { dirname, join } from "@std/path";
 import pg from "pg";
-import { namesIn } from "../../lib/process/files.ts";
+import { namesIn } from "../../lib/util/files.ts";
 import { findProgram } from "../../lib/process/programs.ts";
 import { PATH, until } from "./fleet.ts";
 

@@ -1,7 +1,7 @@
 // An ACP agent for the parts of the protocol that Gemini CLI does not use. Its one argument is JSON:
 // `capabilities` and `session` are what it answers, `updates` and `ask` what it does with a prompt,
 // and `replies` replaces its response to a method. It appends all that it receives to heard.jsonl.
-import { readLines } from "../../lib/process/lines.ts";
+import { readLines } from "../../lib/util/lines.ts";
 
 const { capabilities = {}, session = {}, updates = [], ask, replies = {}, stays, exitsOn } = JSON
   .parse(Deno.args[0]);

@@ -1,27 +1,27 @@
 import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
 import { requireHere } from "../../delivery/hosts.ts";
-import { LogWriter } from "../../delivery/log_writer.ts";
+import { LogWriter } from "../../logs/writer.ts";
 import { lockPath, logDirectory } from "../../delivery/paths.ts";
 import { recover } from "../../delivery/recovery.ts";
-import { obstacleOf } from "../../delivery/runnable.ts";
-import { takeSeat } from "../../delivery/seat.ts";
+import { checkRunnable } from "../../delivery/runnable.ts";
+import { runnerContext } from "../../delivery/runner_context.ts";
 import { wakeQuietly } from "../../delivery/wake.ts";
 import { GRACE_MS } from "../../process/ending.ts";
-import { attempt } from "../../process/files.ts";
+import { attempt } from "../../util/files.ts";
 import { tryLock, waitForLock } from "../../process/lock.ts";
-import { after, onAbort } from "../../process/time.ts";
-import { outwaitAttached, recordAttached } from "../../runners/attached.ts";
+import { after, onAbort } from "../../util/time.ts";
+import { recordAttached, waitForAttachedCli } from "../../runners/attached.ts";
 import { loadRunner } from "../../runners/registry.ts";
-import type { Runner, Seat } from "../../runners/runner.ts";
+import type { Runner, RunnerContext } from "../../runners/runner.ts";
 import { type AgentRecord, getAgent } from "../../store/agents.ts";
 import { leave } from "../../store/halting.ts";
-import { command } from "../command.ts";
-import { descendant, TARGET } from "../steering.ts";
+import { command } from "../../requests/command.ts";
+import { descendant, TARGET } from "../../agents/steering.ts";
 
 type Opening = Awaited<ReturnType<NonNullable<Runner["attach"]>>> & {
   agent: AgentRecord;
-  seat: Seat;
+  seat: RunnerContext;
 };
 
 /** How to open the agent as it is now. Throws if it cannot be opened. */
@@ -41,9 +41,9 @@ async function openingOf(context: Context, address: string): Promise<Opening> {
     const message = `Cannot attach to ${address} without a terminal. Run this in one.`;
     throw badInput("no_terminal", message, address);
   }
-  const obstacle = await obstacleOf(agent);
+  const obstacle = await checkRunnable(agent);
   if (obstacle) throw obstacle;
-  const seat = await takeSeat(context, agent, context.ending);
+  const seat = await runnerContext(context, agent, context.ending);
   return { ...await runner.attach(seat), agent, seat };
 }
 
@@ -88,7 +88,7 @@ async function showAlone(context: Context, agent: AgentRecord): Promise<void> {
     log.flush();
   }
   try {
-    await outwaitAttached(opening.seat);
+    await waitForAttachedCli(opening.seat);
     await opening.seat.waitingForPerson("A person is attached. Mail waits until they leave.");
     await show(opening);
   } finally {

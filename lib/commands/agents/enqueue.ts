@@ -1,9 +1,9 @@
 import { resolveAddress } from "../../../schemas/address.ts";
 import { badInput } from "../../../schemas/error.ts";
 import { option, text, word } from "../../../schemas/fields.ts";
-import { command } from "../command.ts";
-import { otherRepository } from "../other_repository.ts";
-import { queue, queuedItem, readLetter, SEND, textFields } from "../sending.ts";
+import { command } from "../../requests/command.ts";
+import { otherRepository } from "../../agents/other_repository.ts";
+import { queue, queuedItem, readDraft, SEND, textFields } from "../../mail/sending.ts";
 
 export default command({
   summary: "Queue a message, and wake nobody.",
@@ -33,10 +33,10 @@ export default command({
         "There is no recipient. Give TO and a message, or --batch FILE.",
       );
     }
-    const letters = batch
-      ? await (await import("../batch.ts")).readBatch(context, request, batch)
-      : [await readLetter(context, request, resolveAddress(context.caller.address, to!))];
+    const drafts = batch
+      ? await (await import("../../mail/batch.ts")).readBatch(context, request, batch)
+      : [await readDraft(context, request, resolveAddress(context.caller.address, to!))];
     if (!batch) yield await otherRepository(context, to!);
-    if (letters.length > 0) yield (await queue(context, request, letters)).map(queuedItem);
+    if (drafts.length > 0) yield (await queue(context, request, drafts)).map(queuedItem);
   },
 });

@@ -1,8 +1,8 @@
 import { resolveAddress } from "../../../schemas/address.ts";
 import { option, text } from "../../../schemas/fields.ts";
-import { describeAgents } from "../../delivery/status.ts";
+import { describeAgents } from "../../agents/status.ts";
 import { requireAny, subtree } from "../../store/agents.ts";
-import { command } from "../command.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Show the agents of a subtree, with their state.",

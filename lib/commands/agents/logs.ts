@@ -1,10 +1,10 @@
 import { resolveAddress } from "../../../schemas/address.ts";
 import { flag, required, text } from "../../../schemas/fields.ts";
 import { localLog } from "../../delivery/following.ts";
-import { lastEndedTurn, LogReader } from "../../delivery/log_reader.ts";
-import { fileBell, ticks } from "../../process/bell.ts";
-import { getAgent, refresh } from "../../store/agents.ts";
-import { command } from "../command.ts";
+import { lastEndedTurn, LogReader } from "../../logs/reader.ts";
+import { fileBell, ticks } from "../../util/bell.ts";
+import { getAgent, reloadAgent } from "../../store/agents.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Replay an agent's stream.",
@@ -31,7 +31,7 @@ export default command({
     }
     for await (const _ of ticks([fileBell(directory)], context.signal, 1000)) {
       yield* reader.read();
-      if (!await refresh(store, agent)) return;
+      if (!await reloadAgent(store, agent)) return;
     }
     context.signal.throwIfAborted();
   },

@@ -1,9 +1,9 @@
 import { resolveAddress } from "../../../schemas/address.ts";
 import { required, text } from "../../../schemas/fields.ts";
-import { command } from "../command.ts";
-import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
-import { otherRepository } from "../other_repository.ts";
-import { readLetter } from "../sending.ts";
+import { command } from "../../requests/command.ts";
+import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { otherRepository } from "../../agents/other_repository.ts";
+import { readDraft } from "../../mail/sending.ts";
 
 export default command({
   summary: "Queue a message, and wake its recipient.",
@@ -13,8 +13,8 @@ export default command({
   items: MESSAGE_ITEMS,
   async *run(request, context) {
     const to = resolveAddress(context.caller.address, request.to);
-    const letter = await readLetter(context, request, to);
+    const draft = await readDraft(context, request, to);
     yield await otherRepository(context, request.to);
-    yield* sendAndWake(context, request, letter);
+    yield* sendAndWake(context, request, draft);
   },
 });

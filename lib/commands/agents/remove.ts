@@ -2,22 +2,22 @@ import { errorItem } from "../../../schemas/error.ts";
 import { flag } from "../../../schemas/fields.ts";
 import type { ErrorItem } from "../../../schemas/stream.ts";
 import type { Context } from "../../delivery/context.ts";
-import { distrustOf, isHere, requireHere } from "../../delivery/hosts.ts";
+import { checkDefinitionOrigin, isHere, requireHere } from "../../delivery/hosts.ts";
 import {
   definitionsDirectory,
   lockPath,
   logDirectory,
   runnerDirectory,
 } from "../../delivery/paths.ts";
-import { dismiss, stopAgents } from "../../delivery/stopping.ts";
+import { dismiss, stopAgents } from "../../agents/stopping.ts";
 import { wakeQuietly } from "../../delivery/wake.ts";
-import { releaseClaimsOf } from "../../identity/claims.ts";
-import { removeTree } from "../../process/files.ts";
+import { releaseClaimsOf } from "../../claims/claims.ts";
+import { removeTree } from "../../util/files.ts";
 import { waitForLock } from "../../process/lock.ts";
 import { type AgentRecord, listAgents } from "../../store/agents.ts";
 import { removeAgents } from "../../store/lifecycle.ts";
-import { command } from "../command.ts";
-import { steeredScope, TARGET } from "../steering.ts";
+import { command } from "../../requests/command.ts";
+import { steeredScope, TARGET } from "../../agents/steering.ts";
 
 const OWNER_LEAVES_MS = 2000;
 
@@ -25,7 +25,7 @@ const OWNER_LEAVES_MS = 2000;
 async function clearAway(context: Context, agent: AgentRecord): Promise<ErrorItem[]> {
   const home = context.home();
   // A definition that was not made here names programs and directories that are not ours to touch.
-  const isOurs = !await distrustOf(home, await context.store(), agent);
+  const isOurs = !await checkDefinitionOrigin(home, await context.store(), agent);
   if (isOurs) await dismiss(context, agent);
   {
     // Its last owner may still be writing the end of a turn to the log.
@@ -38,7 +38,7 @@ async function clearAway(context: Context, agent: AgentRecord): Promise<ErrorIte
   await releaseClaimsOf(home, agent.address);
   const worktree = isOurs && agent.definition?.worktree;
   if (!worktree) return [];
-  const { retireWorktree } = await import("../worktrees/retire.ts");
+  const { retireWorktree } = await import("../../agents/worktrees/retire.ts");
   return await retireWorktree(context, agent.address, worktree);
 }
 

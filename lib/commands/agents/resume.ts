@@ -1,9 +1,9 @@
-import { describeAgents } from "../../delivery/status.ts";
+import { describeAgents } from "../../agents/status.ts";
 import { wakeQuietly } from "../../delivery/wake.ts";
 import { requirePerson } from "../../identity/session.ts";
 import { markResumed } from "../../store/halting.ts";
-import { command } from "../command.ts";
-import { steeredScope, TARGET } from "../steering.ts";
+import { command } from "../../requests/command.ts";
+import { steeredScope, TARGET } from "../../agents/steering.ts";
 
 export default command({
   summary: "Let a stopped, blocked or held agent go on, and wake it.",

@@ -3,14 +3,14 @@ import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
 import { flag, option, type Parsed, required, text, word } from "../../../schemas/fields.ts";
 import type { Context } from "../../delivery/context.ts";
-import { createHere } from "../../delivery/definitions.ts";
-import { describeAgents } from "../../delivery/status.ts";
+import { createHere } from "../../agents/definitions.ts";
+import { describeAgents } from "../../agents/status.ts";
 import { trySpawn } from "../../store/limits.ts";
-import { command } from "../command.ts";
-import { continuationOf, define, DEFINITION } from "../defining.ts";
-import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../messaging.ts";
-import { otherRepository } from "../other_repository.ts";
-import { callersPath, readLetter, textFields } from "../sending.ts";
+import { command } from "../../requests/command.ts";
+import { continuationOf, define, DEFINITION } from "../../agents/defining.ts";
+import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { otherRepository } from "../../agents/other_repository.ts";
+import { callersPath, readDraft, textFields } from "../../mail/sending.ts";
 
 const CREATION = {
   ...DEFINITION,
@@ -35,7 +35,7 @@ async function create(
   await using undo = new AsyncDisposableStack();
   if (branch) {
     const store = await context.store();
-    const { addWorktree, lockAddress } = await import("../worktrees/add.ts");
+    const { addWorktree, lockAddress } = await import("../../agents/worktrees/add.ts");
     held.use(await lockAddress(context, address));
     if (await isTaken()) return null;
     // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
@@ -84,7 +84,7 @@ export default command({
     }
     const sends = textFields(request).length > 0 ||
       Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
-    const letter = sends ? await readLetter(context, request, address) : null;
+    const draft = sends ? await readDraft(context, request, address) : null;
     if (request.verified) await requireSoundLedger(context.home());
 
     const created = await create(context, request, address);
@@ -102,6 +102,6 @@ export default command({
       const meant = request.cwd ? callersPath(context, request.cwd) : undefined;
       yield await otherRepository(context, request.name, meant);
     }
-    if (letter) yield* sendAndWake(context, request, letter);
+    if (draft) yield* sendAndWake(context, request, draft);
   },
 });

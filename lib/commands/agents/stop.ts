@@ -1,7 +1,7 @@
-import { describeAgents } from "../../delivery/status.ts";
-import { stopAgents } from "../../delivery/stopping.ts";
-import { command } from "../command.ts";
-import { steeredScope, TARGET } from "../steering.ts";
+import { describeAgents } from "../../agents/status.ts";
+import { stopAgents } from "../../agents/stopping.ts";
+import { command } from "../../requests/command.ts";
+import { steeredScope, TARGET } from "../../agents/steering.ts";
 
 export default command({
   summary: "End an agent's turn, and keep its mail until resume.",

@@ -2,12 +2,12 @@ import { resolveAddress } from "../../../schemas/address.ts";
 import type { AgentIdle } from "../../../schemas/agents.ts";
 import { errorItem } from "../../../schemas/error.ts";
 import { flag, list, option, text } from "../../../schemas/fields.ts";
-import { undoneError } from "../../delivery/await_message.ts";
-import { haltedError, Vigil } from "../../delivery/waiting.ts";
+import { notDoneError } from "../../mail/await_message.ts";
+import { haltedError, Waiter } from "../../mail/waiter.ts";
 import { requireAny, type Scope, subtree } from "../../store/agents.ts";
 import { listMessages } from "../../store/messages.ts";
 import { surveyWork } from "../../store/waits.ts";
-import { command } from "../command.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
@@ -32,12 +32,12 @@ export default command({
 
     // Those that cannot be woken are reported once, and not waited for.
     const hopeless = new Set<string | undefined>();
-    await using vigil = new Vigil(context);
-    for await (const _ of vigil.looks()) {
+    await using waiter = new Waiter(context);
+    for await (const _ of waiter.changes()) {
       const { working, resting } = await surveyWork(store, scope, hopeless);
       if (resting) {
         for await (const dead of listMessages(store, scope, ["dead"], since)) {
-          yield dead.map((message) => errorItem(undoneError(message)));
+          yield dead.map((message) => errorItem(notDoneError(message)));
         }
         yield resting.map(({ agent, hasMail }) =>
           hasMail
@@ -46,8 +46,8 @@ export default command({
         );
         return;
       }
-      await vigil.waitsFor(working);
-      const errors = await vigil.keepAwake(working);
+      await waiter.waitsFor(working);
+      const errors = await waiter.keepAwake(working);
       for (const error of errors) hopeless.add(error.agent_instance_hierarchy);
       yield errors;
     }

@@ -1,7 +1,7 @@
 import { list, required, word } from "../../../schemas/fields.ts";
-import { acquireClaims } from "../../identity/claims.ts";
-import { command } from "../command.ts";
-import { claimantOf, claimItems, patternsOf } from "./claiming.ts";
+import { acquireClaims } from "../../claims/claims.ts";
+import { command } from "../../requests/command.ts";
+import { claimantOf, claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Claim paths before you change them, so that other agents keep out.",

@@ -1,8 +1,8 @@
 import { list, option, word } from "../../../schemas/fields.ts";
-import { listClaims } from "../../identity/claims.ts";
-import { overlaps } from "../../identity/path_pattern.ts";
-import { command } from "../command.ts";
-import { claimItems, patternsOf } from "./claiming.ts";
+import { listClaims } from "../../claims/claims.ts";
+import { overlaps } from "../../claims/path_pattern.ts";
+import { command } from "../../requests/command.ts";
+import { claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Show the claims in force on this host.",

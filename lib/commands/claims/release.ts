@@ -1,10 +1,10 @@
 import { badInput } from "../../../schemas/error.ts";
 import { flag, list, option, word } from "../../../schemas/fields.ts";
-import { breakClaims, releaseClaims } from "../../identity/claims.ts";
+import { breakClaims, releaseClaims } from "../../claims/claims.ts";
 import { describeCaller } from "../../identity/identity.ts";
 import { requirePerson } from "../../identity/session.ts";
-import { command } from "../command.ts";
-import { claimItems, patternsOf } from "./claiming.ts";
+import { command } from "../../requests/command.ts";
+import { claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Release your claims.",

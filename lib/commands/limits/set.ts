@@ -1,11 +1,11 @@
 import { DEFAULT_LIMITS, type LimitName } from "../../../schemas/default_limits.ts";
 import { badInput } from "../../../schemas/error.ts";
 import { list, required, text } from "../../../schemas/fields.ts";
-import { didYouMean } from "../../../schemas/nearest.ts";
+import { didYouMean } from "../../util/nearest.ts";
 import { recordAction } from "../../identity/ledger.ts";
 import { requirePerson } from "../../identity/session.ts";
 import { type Limits, readLimits, setLimits } from "../../store/limits.ts";
-import { command } from "../command.ts";
+import { command } from "../../requests/command.ts";
 import { limitItems } from "./show.ts";
 
 const NAMES = Object.keys(DEFAULT_LIMITS) as LimitName[];

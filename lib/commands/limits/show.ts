@@ -3,7 +3,7 @@ import type { Limit } from "../../../schemas/limit.ts";
 import type { Context } from "../../delivery/context.ts";
 import { hasLostOwner } from "../../delivery/slot_line.ts";
 import { type Limits, readLimits } from "../../store/limits.ts";
-import { command } from "../command.ts";
+import { command } from "../../requests/command.ts";
 
 /** The limits in force, as items. */
 export async function limitItems(context: Context): Promise<Limit[]> {

@@ -1,14 +1,14 @@
 import { ROOT } from "../../../schemas/address.ts";
 import { badInput, errorItem, refused } from "../../../schemas/error.ts";
 import { required, text } from "../../../schemas/fields.ts";
-import { connect, storeExists } from "../../delivery/connection.ts";
-import { vouchFor } from "../../delivery/hosts.ts";
-import { dismiss } from "../../delivery/stopping.ts";
+import { connect, storeExists } from "../../store/connection.ts";
+import { recordDefinition } from "../../delivery/hosts.ts";
+import { dismiss } from "../../agents/stopping.ts";
 import { hasOwner } from "../../delivery/wake.ts";
 import { listAgents, subtree } from "../../store/agents.ts";
 import { copyStore } from "../../store/copy.ts";
 import { parseUrl } from "../../store/postgres/settings.ts";
-import { command } from "../command.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
@@ -46,7 +46,7 @@ export default command({
           `Cannot copy while ${busy} is at work. Run "rouse wait", or "rouse stop . --recursive".`;
         throw refused("fleet_running", message, busy);
       }
-      for (const agent of all) await vouchFor(context.home(), agent);
+      for (const agent of all) await recordDefinition(context.home(), agent);
     });
     yield { type: "StoreCopied", agents, messages, turns, tokens };
     // An open pane has the old environment, so its agent would go on using the sealed file.

@@ -1,7 +1,7 @@
 // What `claude agents --json` says of a session. It is advice: no turn ends well on its word.
-import type { Env } from "../../process/environment.ts";
-import { attempt } from "../../process/files.ts";
-import { after, onAbort } from "../../process/time.ts";
+import type { Env } from "../../util/environment.ts";
+import { attempt } from "../../util/files.ts";
+import { after, onAbort } from "../../util/time.ts";
 
 const LIMIT_MS = 10_000;
 const STATES = ["busy", "waiting", "idle"] as const;

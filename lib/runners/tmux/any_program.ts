@@ -1,7 +1,7 @@
 // A terminal program of which nothing is known, but that it writes the sentinel.
-import { byteLength } from "../../../schemas/sizes.ts";
-import type { Env } from "../../process/environment.ts";
-import type { Outcome, Seat } from "../runner.ts";
+import { byteLength } from "../../util/bytes.ts";
+import type { Env } from "../../util/environment.ts";
+import type { Outcome, RunnerContext } from "../runner.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { A_MOMENT, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
 import type { Pane, View } from "./pane.ts";
@@ -16,13 +16,13 @@ const LONGEST_LINE = Deno.build.os === "linux" ? 4095 : 1023;
 
 /** A `PROGRAM` in a pane. */
 export class AnyProgram implements Occupant {
-  readonly #seat: Seat;
+  readonly #seat: RunnerContext;
   readonly #pane: Pane;
   readonly #files: Files;
   readonly #atRest = new Stopwatch();
   readonly #starting = new Stopwatch();
 
-  constructor(seat: Seat, pane: Pane, files: Files) {
+  constructor(seat: RunnerContext, pane: Pane, files: Files) {
     this.#seat = seat;
     this.#pane = pane;
     this.#files = files;

@@ -1,10 +1,10 @@
 // Interactive Claude Code. Its hooks say what happened, and its screen what a key would do.
 import type { Usage } from "../../../schemas/parts.ts";
-import type { Env } from "../../process/environment.ts";
-import { sleep } from "../../process/time.ts";
+import type { Env } from "../../util/environment.ts";
+import { sleep } from "../../util/time.ts";
 import { claudeOptions } from "../claude_options.ts";
 import { loginFailed } from "../conversation.ts";
-import type { Outcome, Seat } from "../runner.ts";
+import type { Outcome, RunnerContext } from "../runner.ts";
 import { type Advice, Adviser, askAdvice } from "./advisory.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { installHooks } from "./hooks.ts";
@@ -35,7 +35,7 @@ function holdsOnly(token: string, { draft }: Screen): boolean {
 
 /** Claude Code in a pane. */
 export class ClaudeCode implements Occupant {
-  readonly #seat: Seat;
+  readonly #seat: RunnerContext;
   readonly #pane: Pane;
   readonly #files: Files;
   readonly #adviser: Adviser;
@@ -45,7 +45,7 @@ export class ClaudeCode implements Occupant {
   #enteredAt = 0;
   #mixedWithDraft = false;
 
-  constructor(seat: Seat, pane: Pane, files: Files) {
+  constructor(seat: RunnerContext, pane: Pane, files: Files) {
     this.#seat = seat;
     this.#pane = pane;
     this.#files = files;

@@ -1,8 +1,8 @@
 // The files through which a pane and its owners, present and future, tell each other things.
 import { join } from "@std/path";
-import { type Bell, fileBell } from "../../process/bell.ts";
-import { ifPresent, removeTree, writeAtomically } from "../../process/files.ts";
-import { parseObject } from "../json_line.ts";
+import { type Bell, fileBell } from "../../util/bell.ts";
+import { ifPresent, removeTree, writeAtomically } from "../../util/files.ts";
+import { parseObject } from "../../util/json_line.ts";
 import type { Outcome } from "../runner.ts";
 
 /** The files, in the runner's directory. */

@@ -1,7 +1,7 @@
 // Claude Code's hooks. They come as a plugin, which adds to the user's own settings and hooks,
 // where a second `--settings` would replace the first. They are `sh`, which starts in a millisecond.
 import { join } from "@std/path";
-import { writeAtomically } from "../../process/files.ts";
+import { writeAtomically } from "../../util/files.ts";
 
 const EVENTS = ["SessionStart", "UserPromptSubmit", "Stop", "StopFailure"];
 

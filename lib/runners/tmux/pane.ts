@@ -1,9 +1,9 @@
 // One agent's pane: starting it, looking at it, and typing into it.
 import { basename, join } from "@std/path";
-import { type Env, shellQuote } from "../../process/environment.ts";
-import { attempt, removeTree } from "../../process/files.ts";
-import { sleep } from "../../process/time.ts";
-import type { Seat } from "../runner.ts";
+import { type Env, shellQuote } from "../../util/environment.ts";
+import { attempt, removeTree } from "../../util/files.ts";
+import { sleep } from "../../util/time.ts";
+import type { RunnerContext } from "../runner.ts";
 import { Server } from "./server.ts";
 
 /** A pane at one moment. */
@@ -49,13 +49,13 @@ script=$("$@" save-buffer -b "$name" - ";" delete-buffer -b "$name") || exit
 
 /** The pane of an agent, in a session of its own, whether or not it exists just now. */
 export class Pane {
-  readonly #seat: Seat;
+  readonly #seat: RunnerContext;
   readonly #server: Server;
   readonly #name: string;
   readonly #remains: string;
   #id = "";
 
-  constructor(seat: Seat) {
+  constructor(seat: RunnerContext) {
     this.#seat = seat;
     this.#server = new Server(seat.home, seat.definition);
     this.#name = basename(seat.directory);

@@ -1,7 +1,7 @@
 // A pane's `ROUSE_TURN` means whichever turn is open, but the pane also does a person's work.
 import { dirname, join } from "@std/path";
-import { type Env, variable } from "../../process/environment.ts";
-import { ifPresent } from "../../process/files.ts";
+import { type Env, variable } from "../../util/environment.ts";
+import { ifPresent } from "../../util/files.ts";
 
 interface Reader {
   address: string;

@@ -1,9 +1,9 @@
 // Our own tmux server: one for a state directory, alive only while it has a pane.
 import { badInput } from "../../../schemas/error.ts";
 import type { Definition } from "../../../schemas/definition.ts";
-import { attempt } from "../../process/files.ts";
+import { attempt } from "../../util/files.ts";
 import { findProgram } from "../../process/programs.ts";
-import { after } from "../../process/time.ts";
+import { after } from "../../util/time.ts";
 
 /** Relative to the state directory, where every client starts: a socket's path may be too long. */
 const SOCKET = "tmux.sock";

@@ -1,10 +1,10 @@
 // The life of an agent's pane across turns and owners: opening it, waiting for it, closing it.
 import { join } from "@std/path";
-import { ticks } from "../../process/bell.ts";
+import { ticks } from "../../util/bell.ts";
 import { endTurnProcesses } from "../../process/ending.ts";
 import { waitForLock } from "../../process/lock.ts";
-import { sleep } from "../../process/time.ts";
-import type { Memory, Seat } from "../runner.ts";
+import { sleep } from "../../util/time.ts";
+import type { Memory, RunnerContext } from "../runner.ts";
 import { AnyProgram } from "./any_program.ts";
 import { ClaudeCode } from "./claude_code.ts";
 import { Files } from "./files.ts";
@@ -34,12 +34,12 @@ export class Session {
   readonly pane: Pane;
   readonly files: Files;
   readonly occupant: Occupant;
-  readonly #seat: Seat;
+  readonly #seat: RunnerContext;
   readonly #waiting = new Stopwatch();
   #continuation: string | null;
   #notes: Notes;
 
-  constructor(seat: Seat) {
+  constructor(seat: RunnerContext) {
     this.#seat = seat;
     this.#continuation = seat.continuation;
     this.#notes = seat.memory;

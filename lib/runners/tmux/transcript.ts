@@ -1,9 +1,9 @@
 // A turn's tokens. No hook reports them, but Claude Code writes each answer's into its transcript.
 import type { Usage } from "../../../schemas/parts.ts";
-import { attempt } from "../../process/files.ts";
-import { readLines } from "../../process/lines.ts";
-import { sleep } from "../../process/time.ts";
-import { parseObject } from "../json_line.ts";
+import { attempt } from "../../util/files.ts";
+import { readLines } from "../../util/lines.ts";
+import { sleep } from "../../util/time.ts";
+import { parseObject } from "../../util/json_line.ts";
 
 /** The transcript is written in batches, so the last answer may come after the Stop hook. */
 const LATE_MS = 2000;

@@ -1,9 +1,9 @@
 import { dirname, fromFileUrl, join } from "@std/path";
 
-const BIN = fromFileUrl(new URL("../../agents/node_modules/.bin", import.meta.url));
+const BIN = fromFileUrl(new URL("../../clis/node_modules/.bin", import.meta.url));
 const KEY = "dummy-key-for-the-loopback-mock";
 
-/** The pinned CLIs, which `tests/agents/install` installs. */
+/** The pinned CLIs, which `tests/clis/install` installs. */
 export const PROGRAMS = {
   claude: join(BIN, "claude"),
   codex: join(BIN, "codex"),
@@ -101,7 +101,7 @@ function programsDirectory(home: string): string {
   const directory = join(home, "bin");
   Deno.mkdirSync(directory, { recursive: true });
   for (const [name, program] of Object.entries({ ...PROGRAMS, node })) {
-    if (!exists(program)) throw new Error(`Cannot find ${program}: run tests/agents/install`);
+    if (!exists(program)) throw new Error(`Cannot find ${program}: run tests/clis/install`);
     if (!exists(join(directory, name))) Deno.symlinkSync(program, join(directory, name));
   }
   return directory;

@@ -1,7 +1,7 @@
 import { required, text } from "../../../../schemas/fields.ts";
-import { confirmVerified } from "../../../delivery/verified.ts";
+import { confirmVerified } from "../../../identity/verified.ts";
 import { withdraw } from "../../../store/queue.ts";
-import { command } from "../../command.ts";
+import { command } from "../../../requests/command.ts";
 
 export default command({
   summary: "Withdraw a pending message that the caller or a descendant sent.",

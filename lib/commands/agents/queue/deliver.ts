@@ -1,7 +1,7 @@
 import { resolveAddress } from "../../../../schemas/address.ts";
 import { flag, list, object, option, text } from "../../../../schemas/fields.ts";
 import { deliver, MARKER } from "../../../delivery/wake.ts";
-import { command } from "../../command.ts";
+import { command } from "../../../requests/command.ts";
 
 export default command({
   summary: "Wake every descendant of the caller that has mail.",

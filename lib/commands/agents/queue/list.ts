@@ -1,9 +1,9 @@
 import { resolveAddress } from "../../../../schemas/address.ts";
 import { flag, oneOf, option, text } from "../../../../schemas/fields.ts";
-import { confirmVerified } from "../../../delivery/verified.ts";
+import { confirmVerified } from "../../../identity/verified.ts";
 import { requireAny, subtree } from "../../../store/agents.ts";
 import { listMessages } from "../../../store/messages.ts";
-import { command } from "../../command.ts";
+import { command } from "../../../requests/command.ts";
 
 const STATES = ["pending", "in_turn", "done", "dead", "withdrawn"] as const;
 

@@ -1,10 +1,10 @@
 import { badInput } from "../../../../schemas/error.ts";
 import { flag, required, text } from "../../../../schemas/fields.ts";
-import { awaitMessage, undoneError } from "../../../delivery/await_message.ts";
-import { confirmVerified } from "../../../delivery/verified.ts";
-import { Vigil } from "../../../delivery/waiting.ts";
+import { awaitMessage, notDoneError } from "../../../mail/await_message.ts";
+import { confirmVerified } from "../../../identity/verified.ts";
+import { Waiter } from "../../../mail/waiter.ts";
 import { locateMessage, openMessage } from "../../../store/messages.ts";
-import { command } from "../../command.ts";
+import { command } from "../../../requests/command.ts";
 
 export default command({
   summary: "Show one message, with its answer once it has one.",
@@ -17,20 +17,20 @@ export default command({
   items: ["Message"],
   async *run({ id, wait }, context) {
     const store = await context.store();
-    const { agent, envelope } = await locateMessage(store, id);
-    if (wait && !agent.definition && envelope.state === "pending") {
+    const { agent, row } = await locateMessage(store, id);
+    if (wait && !agent.definition && row.state === "pending") {
       const message =
         `Cannot wait for message ${id}: ${agent.address} is a mailbox, and runs no turns.`;
       throw badInput("is_mailbox", message, agent.address);
     }
-    await using vigil = new Vigil(context);
+    await using waiter = new Waiter(context);
     const { message, ended } = wait
-      ? yield* awaitMessage(context, vigil, id)
+      ? yield* awaitMessage(context, waiter, id)
       : await openMessage(store, id);
     yield await confirmVerified(context.home(), [{
       ...message,
       ...(ended && { answer: ended.result }),
     }]);
-    if (wait && message.state !== "done") throw undoneError(message);
+    if (wait && message.state !== "done") throw notDoneError(message);
   },
 });

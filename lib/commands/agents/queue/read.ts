@@ -3,13 +3,13 @@ import { flag, option, positive } from "../../../../schemas/fields.ts";
 import type { Message } from "../../../../schemas/mail.ts";
 import type { ErrorItem } from "../../../../schemas/stream.ts";
 import type { Context } from "../../../delivery/context.ts";
-import { confirmVerified } from "../../../delivery/verified.ts";
-import { Vigil } from "../../../delivery/waiting.ts";
+import { confirmVerified } from "../../../identity/verified.ts";
+import { Waiter } from "../../../mail/waiter.ts";
 import { wakeQuietly } from "../../../delivery/wake.ts";
 import { readerOf } from "../../../runners/tmux/reader.ts";
 import { hasPendingMail } from "../../../store/agents.ts";
 import { takeMail } from "../../../store/queue.ts";
-import { command } from "../../command.ts";
+import { command } from "../../../requests/command.ts";
 
 /** Takes a page at a time, so that a reader who goes away leaves the rest pending. */
 async function* takeAll(
@@ -54,10 +54,10 @@ export default command({
           "overtakes it. End this turn; the mail follows.";
         throw new RouseError("needs_own_turn", message, { agent: address });
       }
-      await using vigil = new Vigil(context);
-      for await (const _ of vigil.looks()) {
+      await using waiter = new Waiter(context);
+      for await (const _ of waiter.changes()) {
         if (await hasPendingMail(store, address)) break;
-        await vigil.waitsFor([]);
+        await waiter.waitsFor([]);
       }
     }
   },

@@ -1,8 +1,8 @@
 import { required, text } from "../../../../schemas/fields.ts";
-import { confirmVerified } from "../../../delivery/verified.ts";
+import { confirmVerified } from "../../../identity/verified.ts";
 import { wakeQuietly } from "../../../delivery/wake.ts";
-import { revive } from "../../../store/queue.ts";
-import { command } from "../../command.ts";
+import { retryMessage } from "../../../store/queue.ts";
+import { command } from "../../../requests/command.ts";
 
 export default command({
   summary: "Queue a dead message again, and wake its agent.",
@@ -12,7 +12,7 @@ export default command({
   items: ["Message"],
   async *run({ id }, context) {
     const { address, turn } = context.caller;
-    const message = await revive(await context.store(), address, id, turn);
+    const message = await retryMessage(await context.store(), address, id, turn);
     yield await confirmVerified(context.home(), [message]);
     yield await wakeQuietly(context, [message.agent_instance_hierarchy]);
   },

@@ -1,0 +1,51 @@
+// Names are shared by all repositories, so "tester" may not be the one that the caller has in mind.
+import { dirname, join, resolve } from "@std/path";
+import { resolveAddress, ROOT } from "../../schemas/address.ts";
+import { warningItem } from "../../schemas/error.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+import type { Context } from "../delivery/context.ts";
+import { isHere } from "../delivery/hosts.ts";
+import { attempt } from "../util/files.ts";
+import { agentsWhere } from "../store/agents.ts";
+
+/** The git directory that all worktrees of the repository around `directory` share, if any. */
+export function repositoryOf(directory: string): string | undefined {
+  const read = (path: string): string | undefined =>
+    attempt(() => Deno.readTextFileSync(path).replace(/\r?\n$/, ""));
+  for (let level = attempt(() => Deno.realPathSync(directory)); level; level = dirname(level)) {
+    const dotGit = join(level, ".git");
+    const found = attempt(() => Deno.statSync(dotGit));
+    if (found) {
+      const own = found.isFile
+        ? resolve(level, read(dotGit)?.slice("gitdir: ".length) ?? "")
+        : dotGit;
+      return attempt(() => Deno.realPathSync(resolve(own, read(join(own, "commondir")) ?? ".")));
+    }
+    if (level === dirname(level)) break;
+  }
+}
+
+/**
+ * A warning if `name`, as typed, is relative and leads to an agent that works in another repository
+ * than the one around `directory`, the caller's by default.
+ */
+export async function otherRepository(
+  context: Context,
+  name: string,
+  directory = attempt(() => context.cwd()),
+): Promise<ErrorItem[]> {
+  const segments = name.split("/");
+  if (segments[0] === ROOT || segments.every((part) => part === ".." || part === ".")) return [];
+  if (!directory || !context.hasStore()) return [];
+  const address = resolveAddress(context.caller.address, name);
+  const store = await context.store();
+  const [agent] = await store.read((sql) => agentsWhere(sql, "address = ?", address));
+  if (!agent?.definition || !isHere(store, agent) || agent.definition.cwd === directory) return [];
+  const ours = repositoryOf(directory);
+  const theirs = ours && repositoryOf(agent.definition.cwd);
+  if (!theirs || theirs === ours) return [];
+  const message = `${address} works in ${agent.definition.cwd}, which is another repository than ` +
+    `this one. If you mean that agent, call it ${address}. To give each repository agents of its ` +
+    "own, use --as NAME.";
+  return [warningItem("other_repository", message, address)];
+}

@@ -1,0 +1,76 @@
+// Agents as users see them: the store's word, checked against the locks.
+import type { Agent } from "../../schemas/agents.ts";
+import type { Definition } from "../../schemas/definition.ts";
+import { formatDuration } from "../../schemas/duration.ts";
+import { type CountedAgent, listAgents, type Scope } from "../store/agents.ts";
+import type { Context } from "../delivery/context.ts";
+import { isHere } from "../delivery/hosts.ts";
+import { hasOwner } from "../delivery/wake.ts";
+
+/** The agents and mailboxes of a scope, by address. */
+export async function describeAgents(context: Context, scope: Scope): Promise<Agent[]> {
+  const store = await context.store();
+  const agents = await listAgents(store, scope);
+  const ownerless = agents.filter((a) => a.draining && isHere(store, a) && !hasOwner(context, a));
+  // An owner that finished between those two looks is not a dead one, so these are read again.
+  const exactly = ownerless.map(({ address }) => address);
+  const again = new Map(
+    (exactly.length > 0 ? await listAgents(store, { exactly }) : []).map((a) => [a.id, a]),
+  );
+  return agents.map((agent) => {
+    const now = again.get(agent.id);
+    return toItem(now ?? agent, now?.draining === true && now.turns === agent.turns);
+  });
+}
+
+function stateOf(
+  agent: CountedAgent,
+  stalled: boolean,
+): Pick<Agent, "state" | "reason" | "waiting"> {
+  const { halt, haltReason, waiting, turnId, pending } = agent;
+  if (stalled && (turnId || pending > 0)) {
+    const mend = halt ? `rouse stop ${agent.address}` : "rouse deliver";
+    return { state: "stalled", reason: `Its owner died. "${mend}" takes over.` };
+  }
+  if (waiting && !stalled) {
+    return { state: "waiting", reason: waiting.detail ?? waiting.reason, waiting };
+  }
+  if (turnId || (agent.draining && pending > 0)) return { state: "running" };
+  if (halt === "stopped") return { state: "stopped" };
+  return halt ? { state: "blocked", reason: haltReason! } : { state: "idle" };
+}
+
+function optionsOf(definition: Definition): Agent["options"] {
+  const { program, args, batch_size, max_attempts, turn_timeout, unset_env, env_file, model } =
+    definition;
+  return {
+    ...{ program, args, batch_size, max_attempts },
+    retry_delay: formatDuration(definition.retry_delay),
+    turn_timeout: turn_timeout === null ? null : formatDuration(turn_timeout),
+    env: Object.keys(definition.env),
+    ...{ unset_env, env_file, model },
+    permissions: definition.runner === "command" ? null : definition.permissions,
+    worktree: definition.worktree?.branch ?? null,
+  };
+}
+
+function toItem(agent: CountedAgent, stalled: boolean): Agent {
+  const { definition } = agent;
+  return {
+    type: "Agent",
+    agent_instance_hierarchy: agent.address,
+    runner: definition?.runner ?? null,
+    cwd: definition?.cwd ?? null,
+    host: agent.host,
+    ...stateOf(agent, stalled),
+    pending: agent.pending,
+    in_turn: agent.inTurn,
+    turns: agent.turns,
+    ...(agent.turnId !== null &&
+      { turn_started_at: new Date(agent.turn!.startedAt).toISOString() }),
+    continuation: agent.continuation,
+    last_turn: agent.lastTurn,
+    usage: agent.usage,
+    options: definition && optionsOf(definition),
+  };
+}

@@ -1,0 +1,61 @@
+// Taking away a removed agent's worktree, unless that would lose something.
+import { join } from "@std/path";
+import { ROOT } from "../../../schemas/address.ts";
+import type { Worktree } from "../../../schemas/definition.ts";
+import { causeOf, warningItem } from "../../../schemas/error.ts";
+import type { ErrorItem } from "../../../schemas/stream.ts";
+import type { Context } from "../../delivery/context.ts";
+import { isHere } from "../../delivery/hosts.ts";
+import { attempt } from "../../util/files.ts";
+import { isDirectory } from "../../process/programs.ts";
+import { listAgents } from "../../store/agents.ts";
+import { Git, worktreeLock } from "./git.ts";
+
+/** Removes the worktree, or warns why it stays. Its branch always stays. */
+export async function retireWorktree(
+  context: Context,
+  address: string,
+  { path, git_dir }: Worktree,
+): Promise<ErrorItem[]> {
+  const remove = async (): Promise<string | undefined> => {
+    const isThere = isDirectory(path);
+    const reason = isThere && (await tenant(context, path) ?? await unsaved(context, path));
+    if (reason) return reason;
+    using _lock = await worktreeLock(context, "git");
+    // If the directory is gone, this only makes git forget it, which it may have done already.
+    const { code, complaint } = await new Git(context.env, "/")
+      .run("--git-dir", git_dir, "worktree", "remove", path);
+    if (code !== 0 && isThere) return complaint;
+  };
+  const reason = await remove().catch(causeOf);
+  if (reason === undefined) return [];
+  const message = `The worktree ${path} is kept: ${reason}. ` +
+    'When you are done with it, use "git worktree remove".';
+  return [warningItem("worktree_kept", message, address)];
+}
+
+async function tenant(context: Context, path: string): Promise<string | undefined> {
+  const store = await context.store();
+  const agent = (await listAgents(store, { below: [ROOT] })).find((agent) =>
+    agent.definition && isHere(store, agent) &&
+    `${attempt(() => Deno.realPathSync(agent.definition!.cwd))}/`.startsWith(`${path}/`)
+  );
+  return agent && `${agent.address} works in it`;
+}
+
+/** Git's own check obeys settings that hide changes, and lets go of commits on no branch. */
+async function unsaved(context: Context, path: string): Promise<string | undefined> {
+  const git = new Git(context.env, path);
+  const status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
+  if (await git.output(...status)) return "it has uncommitted work";
+  const unwatched = (await git.output("ls-files", "-v", "-z")).split("\0")
+    .filter((entry) => /^[a-zS] /.test(entry)).map((entry) => entry.slice(2))
+    .find((name) => attempt(() => Deno.lstatSync(join(path, name))));
+  if (unwatched) return `git was told not to look for changes in ${unwatched}`;
+  const adrift = ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"];
+  if (await git.output(...adrift)) return "it has commits that are on no branch";
+  // Git lists an ignored clone or worktree as a directory, and would delete it without a look.
+  const ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
+  const inner = (await git.output(...ignored)).split("\0").find((name) => name.endsWith("/"));
+  if (inner) return `it holds another repository, in ${inner}`;
+}

@@ -1,0 +1,92 @@
+// Turns that outlived their owner. Nothing here takes an agent's lock, so nobody needs waking.
+import type { Orphan, OrphanEnded } from "../../schemas/doctor.ts";
+import { warningItem } from "../../schemas/error.ts";
+import type { PidFile } from "../../schemas/pid_file.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
+import { findTurnProcesses, forgetDeadOwners } from "../process/ending.ts";
+import {
+  isChildRunning,
+  isFromEarlierBoot,
+  isFromHere,
+  readPidFiles,
+  removeEmptyRuns,
+  removePidFile,
+  type StoredPidFile,
+} from "../process/pid_files.ts";
+import { isRunning, type ProcessTable, systemTable } from "../process/table.ts";
+import { agentInTurn } from "../store/agents.ts";
+import type { Context } from "../delivery/context.ts";
+import { abandonTurn, endProcessesOf } from "../delivery/recovery.ts";
+
+/** True only if the store says so. Orphans are to be found even when it cannot be read. */
+async function isClosed(context: Context, turnId: string): Promise<boolean> {
+  if (!context.hasStore()) return false;
+  return await context.store().then((store) => store.read((sql) => agentInTurn(sql, turnId)))
+    .then((agent) => agent === undefined, () => false);
+}
+
+/** What the markers of one turn come to: an orphan, a turn in good hands, or nothing any more. */
+async function examine(
+  context: Context,
+  files: StoredPidFile[],
+  table: ProcessTable,
+): Promise<Orphan | "owned" | "over"> {
+  const running = files.find(({ marker }) => isChildRunning(marker, table));
+  const { marker, path } = running ?? files.at(-1)!;
+  const owned = isRunning({ pid: marker.parent_pid, started: marker.parent_started }, table);
+  if (owned && running) return "owned";
+  // What a good turn left running is no orphan, though its owner died before it had tidied up.
+  if (!running && await isClosed(context, marker.turn_id)) return "over";
+  const markers = files.map((file) => file.marker);
+  const look = (): Promise<{ pid: number }[]> =>
+    findTurnProcesses({ home: context.home(), id: marker.turn_id, markers, table });
+  // A process in the middle of fork or exec can slip through one look.
+  const found = await look().then((first) => first.length > 0 ? first : look());
+  if (found.length === 0) return "over";
+  if (owned) return "owned";
+  return { type: "Orphan", ...marker, marker: path, pids: found.map(({ pid }) => pid) };
+}
+
+function foreignWarning(path: string, { host, agent_instance_hierarchy }: PidFile): ErrorItem {
+  const message = `The marker ${path} was written on ${host}, or in a container there, and its ` +
+    "pids mean nothing here. Run doctor where it was written.";
+  return warningItem("foreign_marker", message, agent_instance_hierarchy);
+}
+
+/** Yields the orphans, and a warning for each marker that cannot be judged. Removes spent ones. */
+export async function* findOrphans(
+  context: Context,
+  table: ProcessTable = systemTable(),
+): AsyncGenerator<Orphan | ErrorItem> {
+  const home = context.home();
+  const local: StoredPidFile[] = [];
+  for (const file of await readPidFiles(home)) {
+    if ("problem" in file) {
+      const message = `Cannot read the marker ${file.path}: ${file.problem}. It was left alone; ` +
+        "delete it if no turn is running.";
+      yield warningItem("unreadable_marker", message);
+    } else if (isFromHere(file.marker)) local.push(file);
+    else if (isFromEarlierBoot(file.marker)) removePidFile(file.path);
+    else yield foreignWarning(file.path, file.marker);
+  }
+  for (const files of Map.groupBy(local, ({ marker }) => marker.turn_id).values()) {
+    context.ending.throwIfAborted();
+    const found = await examine(context, files, table);
+    if (found === "over") files.forEach(({ path }) => removePidFile(path));
+    else if (found !== "owned") yield found;
+  }
+  removeEmptyRuns(home, context.now());
+  forgetDeadOwners(home, table);
+}
+
+/** Ends an orphan's processes, and only then returns its mail to `pending`. */
+export async function endOrphan(
+  context: Context,
+  { agent_instance_hierarchy, turn_id }: Orphan,
+  table: ProcessTable = systemTable(),
+): Promise<OrphanEnded> {
+  const files = await endProcessesOf(context.home(), agent_instance_hierarchy, turn_id, table);
+  for (const { path } of files) removePidFile(path);
+  const requeued = context.hasStore() && await abandonTurn(context, turn_id) !== null;
+  return { type: "OrphanEnded", agent_instance_hierarchy, turn_id, requeued };
+}

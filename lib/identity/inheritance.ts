@@ -1,0 +1,42 @@
+// What a woken agent inherits from whoever woke it, and what it does not.
+import { isSessionVariable } from "./session.ts";
+import type { Env } from "../util/environment.ts";
+
+/** Lists the variables that an agent has from its own `--env` and `--env-file`. */
+export const GIVEN = "ROUSE_GIVEN";
+
+const CALLERS_OWN = [
+  ...["AGENT_ID", "AGENT_PARENT_ID", "CLAUDE_SESSION_ID", "CLAUDE_PID", "CLAUDE_EFFORT"],
+  ...["CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "GEMINI_CLI_IN_SHELL"],
+  ...["ROUSE_AGENT", "ROUSE_TURN", "ROUSE_CONTINUATION", "ROUSE_SENTINEL", GIVEN],
+  ...["ROUSE_DETACHED", "ROUSE_LOST_CWD"],
+];
+
+/** With these, Gemini CLI's shell turns off git's credentials, hooks and system settings. */
+const GEMINIS_GIT = /^(GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|SYSTEM|NOSYSTEM)|(GIT|SSH)_ASKPASS)$/;
+
+/** Whether `rouse` decides this variable for every agent, so that no option may. */
+export function isReserved(name: string): boolean {
+  return /^ROUSE_(AGENT|TURN|CONTINUATION|SENTINEL|GIVEN|DETACHED|HOME|HOST|STORE)$/.test(name) ||
+    name === "AI_AGENT";
+}
+
+/** A caller's environment without its identity, its session, or what was meant for it alone. */
+export function inheritable(env: Env): Env {
+  const own = new Set([...CALLERS_OWN, ...env[GIVEN]?.split(",") ?? []]);
+  for (const name of env.GEMINI_CLI_IN_SHELL ? Object.keys(env) : []) {
+    if (GEMINIS_GIT.test(name)) own.add(name);
+  }
+  const restored = { ...env };
+  // A runner that changes NAME for its own CLI leaves the old value, or "", in ROUSE_WAS_NAME.
+  for (const [record, value] of Object.entries(env)) {
+    const name = /^ROUSE_WAS_(.+)/.exec(record)?.[1];
+    if (name === undefined) continue;
+    own.add(record);
+    if (value === "") own.add(name);
+    else restored[name] = value;
+  }
+  return Object.fromEntries(
+    Object.entries(restored).filter(([name]) => !own.has(name) && !isSessionVariable(name)),
+  );
+}

@@ -1,0 +1,186 @@
+// An agent's log: its stream as NDJSON, in numbered segments of which only the newest are kept.
+import { join } from "@std/path";
+import { MAX } from "../../schemas/sizes.ts";
+import type { TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
+import { attempt, inDirectory, namesIn } from "../util/files.ts";
+import type { LogPosition } from "../store/agents.ts";
+
+const SEGMENT_BYTES = 16 << 20;
+const SEGMENTS_KEPT = 8;
+const SLICE = 1 << 16;
+// What one read of a pipe comes to as items, so that it takes one write.
+const LONGEST_RUN = 1.5 * SLICE;
+const ITEM_OVERHEAD = 26;
+const EVENT_HEAD = '{"type":"Event","event":';
+const encoder = new TextEncoder();
+const scratch = new Uint8Array(4 * SLICE);
+
+/** The file of one segment. */
+export function segmentPath(directory: string, segment: number): string {
+  return join(directory, `${segment}.ndjson`);
+}
+
+/** The segments that exist, oldest first. */
+export function segmentsIn(directory: string): number[] {
+  return namesIn(directory).map((name) => parseInt(name)).filter(Boolean).sort((a, b) => a - b);
+}
+
+/** Where the next line will go. After a line that a crash left unfinished, that is a new segment. */
+export function endOfLog(directory: string): LogPosition {
+  const segment = segmentsIn(directory).at(-1);
+  if (segment === undefined) return { segment: 1, offset: 0 };
+  using file = Deno.openSync(segmentPath(directory, segment));
+  const offset = file.statSync().size;
+  if (offset === 0) return { segment, offset };
+  file.seekSync(-1, Deno.SeekMode.End);
+  const last = new Uint8Array(1);
+  file.readSync(last);
+  return last[0] === 10 ? { segment, offset } : { segment: segment + 1, offset: 0 };
+}
+
+/** Appends to a log, for the holder of the agent's lock. A failed write leaves a gap, and no more. */
+export class LogWriter {
+  readonly #directory: string;
+  readonly #onWrite: (lastEnded: number) => void;
+  #lastEnded = 0;
+  #end: LogPosition | undefined;
+  #buffer = "";
+  // Short lines of one type, which follow the buffer. Wrapped together, they make little garbage.
+  #run = { type: "", texts: [] as string[], length: 0 };
+
+  /** `onWrite` is told of each write, with the last turn whose end was added. */
+  constructor(directory: string, onWrite: (lastEnded: number) => void = () => {}) {
+    this.#onWrite = onWrite;
+    this.#directory = directory;
+  }
+
+  /** Where the next line will go. */
+  get position(): LogPosition {
+    this.flush();
+    return { ...this.#locate() };
+  }
+
+  /** Adds an item of the owner's own. */
+  item(item: Waiting | TurnStarted | TurnEnded): void {
+    if (item.type === "TurnEnded") this.#lastEnded = item.turn;
+    if (item.type === "TurnEnded" && item.result !== null) {
+      const { result, ...rest } = item;
+      return this.#addWithText(`${JSON.stringify(rest).slice(0, -1)},"result":`, result, "}\n");
+    }
+    this.#add(`${JSON.stringify(item)}\n`);
+  }
+
+  /** Adds a line that the agent wrote. */
+  text(type: "Text" | "Stderr", text: string, truncated = false): void {
+    if (!truncated && text.length <= SLICE) return this.#extendRun(type, text);
+    const tail = truncated ? ',"truncated":true}\n' : "}\n";
+    this.#addWithText(
+      `{"type":"${type}","text":`,
+      text,
+      tail,
+      truncated ? MAX.outputLine : Infinity,
+    );
+  }
+
+  /** Adds a JSON object of the agent's own, as it is. A CR in it can only be white space. */
+  event(json: string): void {
+    const event = json.includes("\r") ? json.replaceAll("\r", " ") : json;
+    if (event.length <= SLICE) return this.#extendRun("Event", event);
+    this.flush();
+    this.#write([EVENT_HEAD, event, "}\n"]);
+  }
+
+  /** Writes what has been added. */
+  flush(): void {
+    const lines = this.#buffer + this.#endRun();
+    this.#buffer = "";
+    if (lines) this.#write([lines]);
+  }
+
+  #add(line: string, nextRun = ""): void {
+    if (!this.#buffer && !this.#run.type) queueMicrotask(() => this.flush());
+    this.#buffer += this.#endRun() + line;
+    if (this.#buffer.length > SLICE) this.flush();
+    this.#run.type = nextRun;
+  }
+
+  #extendRun(type: string, text: string): void {
+    if (this.#run.type !== type) this.#add("", type);
+    this.#run.texts.push(text);
+    if ((this.#run.length += text.length + ITEM_OVERHEAD) > LONGEST_RUN) this.flush();
+  }
+
+  #endRun(): string {
+    const { type, texts } = this.#run;
+    this.#run = { type: "", texts: [], length: 0 };
+    if (texts.length === 0) return "";
+    if (type === "Event") return `${EVENT_HEAD}${texts.join(`}\n${EVENT_HEAD}`)}}\n`;
+    const head = `{"type":"${type}","text":`;
+    // Indented, an array has a line for each text, and no other line end.
+    return `${head}${
+      JSON.stringify(texts, null, 1).slice(3, -2).replaceAll(",\n ", `}\n${head}`)
+    }}\n`;
+  }
+
+  #addWithText(head: string, text: string, tail: string, room = Infinity): void {
+    if (text.length <= SLICE) return this.#add(head + JSON.stringify(text) + tail);
+    // Escapes can make a text six times as long, so a long one is never escaped whole.
+    this.flush();
+    this.#write((function* (): Generator<string> {
+      yield `${head}"`;
+      for (let at = 0; at < text.length && room > 0;) {
+        const end = at + SLICE + (text.codePointAt(at + SLICE - 1)! > 0xffff ? 1 : 0);
+        const escaped = JSON.stringify(text.slice(at, end)).slice(1, -1);
+        yield escaped;
+        room -= escaped.length;
+        at = end;
+      }
+      yield `"${tail}`;
+    })());
+  }
+
+  #locate(): LogPosition {
+    // If the log cannot be read now, a later call tries again.
+    this.#end ??= attempt(() => endOfLog(this.#directory));
+    if (this.#end && this.#end.offset >= SEGMENT_BYTES) {
+      this.#end = { segment: this.#end.segment + 1, offset: 0 };
+    }
+    return this.#end ?? { segment: 1, offset: 0 };
+  }
+
+  #write(pieces: Iterable<string>): void {
+    const end = this.#locate();
+    if (!this.#end) return;
+    const path = segmentPath(this.#directory, end.segment);
+    try {
+      // Opened for each write, so that an owner of many agents needs no descriptor for each log.
+      using file = inDirectory(path, () => Deno.openSync(path, { append: true, create: true }));
+      let size = 0;
+      for (const piece of pieces) size += writeAll(file, piece);
+      if (end.offset === 0 && end.segment > SEGMENTS_KEPT) {
+        this.#dropBefore(end.segment - SEGMENTS_KEPT + 1);
+      }
+      end.offset += size;
+    } catch {
+      attempt(() => Deno.truncateSync(path, end.offset));
+    }
+    this.#onWrite(this.#lastEnded);
+  }
+
+  #dropBefore(oldest: number): void {
+    for (const segment of attempt(() => segmentsIn(this.#directory)) ?? []) {
+      if (segment < oldest) attempt(() => Deno.removeSync(segmentPath(this.#directory, segment)));
+    }
+  }
+}
+
+function writeAll(file: Deno.FsFile, text: string): number {
+  let size = 0;
+  for (let at = 0; at < text.length;) {
+    const { read, written } = encoder.encodeInto(at === 0 ? text : text.slice(at), scratch);
+    for (let done = 0; done < written;) done += file.writeSync(scratch.subarray(done, written));
+    at += read;
+    size += written;
+  }
+  return size;
+}

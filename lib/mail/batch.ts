@@ -1,0 +1,68 @@
+// Batch files: one message a line.
+import { resolveAddress } from "../../schemas/address.ts";
+import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
+import { object, option, required, text, token } from "../../schemas/fields.ts";
+import { MAX } from "../../schemas/sizes.ts";
+import type { Context } from "../delivery/context.ts";
+import { readText } from "../util/text_file.ts";
+import type { MessageDraft } from "../store/sending.ts";
+import { checkVerified, inputSource, makeDraft, type SendRequest } from "./sending.ts";
+
+const FIELDS = {
+  to: required(text()),
+  text: required(text()),
+  key: option(token()),
+  id: option(token()),
+};
+const LINE = object(FIELDS);
+
+const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
+
+function parseJson(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch (error) {
+    throw badInput("bad_batch", `It is not JSON (${causeOf(error)}). ${SHAPE}`);
+  }
+}
+
+/** The drafts of a batch file, all checked. An error names its line. */
+export async function readBatch(
+  context: Context,
+  request: SendRequest,
+  path: string,
+): Promise<MessageDraft[]> {
+  checkVerified(context, request);
+  const source = { ...inputSource(context, "batch file", path), maxLines: MAX.batchLines };
+  const lines = (await readText(source, MAX.batchFile, context.ending)).split(/\r*\n/);
+  const addresses = new Map<string, string>();
+  const drafts: MessageDraft[] = [];
+  for (let number = 1; number <= lines.length; number++) {
+    // This also takes away the byte-order marks of files that were joined.
+    const line = lines[number - 1]!.trim();
+    if (line === "") continue;
+    try {
+      const data = parseJson(line);
+      if (!LINE.fits(data)) {
+        checkVerified(context, { verified: (data as SendRequest | null)?.verified === true });
+        throw badInput(
+          "bad_batch",
+          `${(await import("../../schemas/requests.ts")).problemWith(FIELDS, data)} ${SHAPE}`,
+        );
+      }
+      if (!addresses.has(data.to)) {
+        addresses.set(data.to, resolveAddress(context.caller.address, data.to));
+      }
+      data.to = addresses.get(data.to)!;
+      const draft = await makeDraft(context, request, data);
+      draft.line = number;
+      drafts.push(draft);
+    } catch (error) {
+      if (!(error instanceof RouseError)) throw error;
+      const message = `Batch line ${number}: ${error.message} Nothing was queued.`;
+      throw new RouseError(error.code, message, { status: error.status });
+    }
+  }
+  if (drafts.length === 0) context.note?.(`${source.what} is empty, so nothing was queued.`);
+  return drafts;
+}

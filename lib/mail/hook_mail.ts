@@ -1,0 +1,51 @@
+// Mail in the form in which a hook adds it to a model's context.
+import { RouseError } from "../../schemas/error.ts";
+import { Plain } from "../util/output.ts";
+import type { Context } from "../delivery/context.ts";
+import { confirmVerified } from "../identity/verified.ts";
+import { wakeQuietly } from "../delivery/wake.ts";
+import { formatPrompt } from "../runners/prompt.ts";
+import { readerOf } from "../runners/tmux/reader.ts";
+import { takeMail } from "../store/queue.ts";
+import type { Vendor } from "../vendors/sessions.ts";
+
+// Past 10,000 characters, Claude Code and Codex show the model only a part of a hook's text.
+const ROOM = { bytes: 8500, overhead: 250 };
+
+const TOO_LONG = 'You have mail that is too long to show here. Read it with rouse\'s tool "inbox".';
+const ESCAPED = "\nAngle brackets in this mail are written as HTML entities.";
+
+/** Takes what fits of the caller's mail, and gives the hook's answer to `event`. */
+export async function* handOver(
+  context: Context,
+  host: Vendor,
+  event: string,
+): AsyncGenerator<Plain> {
+  const taken = await takeMail(await context.store(), readerOf(context), ROOM).catch((error) => {
+    // A person has the agent's conversation open, between its turns.
+    if (!(error instanceof RouseError && error.code === "not_in_turn")) throw error;
+  });
+  if (!taken) return;
+  const answer = (additionalContext: string, systemMessage?: string): Plain => {
+    const hookSpecificOutput = { hookEventName: event, additionalContext };
+    return new Plain(`${JSON.stringify({ hookSpecificOutput, systemMessage })}\n`);
+  };
+  // An agent has a next turn for what is held back, and no person to tell.
+  const inTurn = context.caller.turn !== null;
+  if (taken.messages.length === 0) {
+    if (taken.heldBack && !inTurn) yield answer(TOO_LONG);
+    return;
+  }
+  const messages = await confirmVerified(context.home(), taken.messages);
+  const mail = formatPrompt(
+    messages,
+    inTurn ? "More mail has come. It is part of this turn: your final answer covers it too." : "",
+  );
+  const senders = [...new Set(messages.map(({ from }) => from))].join(", ");
+  yield answer(
+    host === "gemini" && /[<>]/.test(mail) ? mail + ESCAPED : mail,
+    inTurn ? undefined : `rouse: mail from ${senders}`,
+  );
+  // The host would drop the answer of a hook that failed. Unwoken mail shows in "rouse top".
+  await wakeQuietly(context, taken.wake).catch(() => {});
+}

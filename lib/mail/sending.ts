@@ -1,0 +1,138 @@
+// What `enqueue`, `message` and `spawn` share: reading a message, and queueing it.
+import { resolve } from "@std/path";
+import { isBelow, ROOT } from "../../schemas/address.ts";
+import { badInput, refused } from "../../schemas/error.ts";
+import { flag, option, type Parsed, text, token, word } from "../../schemas/fields.ts";
+import type { Queued } from "../../schemas/mail.ts";
+import { MAX, tooLarge } from "../../schemas/sizes.ts";
+import type { Context } from "../delivery/context.ts";
+import { requirePerson } from "../identity/session.ts";
+import { checkRecipients, type MessageDraft, type Receipt, send } from "../store/sending.ts";
+import { byteLength } from "../util/bytes.ts";
+import { sha256 } from "../util/sha256.ts";
+import { fileSource, readText, type TextSource } from "../util/text_file.ts";
+
+/** The fields of every send. */
+export const SEND = {
+  text: option(text(), "TEXT", "The message."),
+  simple: option(text(), "TEXT", "The message, even if it looks like a flag."),
+  file: option(word(), "PATH", "Read the message from this file, or from standard input with -."),
+  key: option(token(), "KEY", "Replace your pending message with this key for this agent."),
+  id: option(token(), "TOKEN", "Make a repeat of this send harmless."),
+  notify: flag("Get the outcome by mail. On by default from an agent to its descendant."),
+  verified: flag("A person stands behind this message. Refused in an agent session."),
+  locator: option(token(), "TEXT", "Say where the message comes from."),
+};
+
+/** A request with the fields of a send. */
+export type SendRequest = Parsed<typeof SEND> & { wait?: boolean | null; follow?: boolean | null };
+
+/** An absolute path for one that the caller gave. */
+export function callersPath(context: Context, path: string): string {
+  return path.startsWith("/") ? resolve(path) : resolve(context.cwd(), path);
+}
+
+/** The source for a path that the caller gave, where `-` is standard input. */
+export function inputSource(context: Context, kind: string, path: string): TextSource {
+  if (path !== "-") return fileSource(kind, callersPath(context, path));
+  if (context.stdin) return { what: `The ${kind} on standard input`, open: context.stdin };
+  throw badInput(
+    "unreadable_file",
+    `There is no standard input to read the ${kind} from. Give a path.`,
+  );
+}
+
+/** The names of the fields that give a message's text. */
+export function textFields(request: SendRequest): string[] {
+  return (["text", "simple", "file"] as const).filter((name) => typeof request[name] === "string");
+}
+
+/** Refuses a send that claims a person's word without a person. */
+export function checkVerified(context: Context, { verified, locator }: SendRequest): void {
+  if (!verified) return;
+  requirePerson(context.caller.session, "send a verified message");
+  if (!locator?.startsWith("agent-session:")) return;
+  throw refused(
+    "person_required",
+    "Cannot verify a message whose --locator names an agent session. Drop one of the two.",
+  );
+}
+
+/** Checks a text and makes a draft of it. */
+export async function makeDraft(
+  { caller }: Context,
+  request: SendRequest,
+  { to, text, key, id }: { to: string; text: string; key?: string | null; id?: string | null },
+): Promise<MessageDraft> {
+  if (text === "") throw badInput("empty_text", "The message is empty. Give it some text.");
+  if (text.length * 3 > MAX.message && byteLength(text) > MAX.message) {
+    throw tooLarge("The message", MAX.message);
+  }
+  const delegates = caller.address !== ROOT && isBelow(to, caller.address);
+  const draft: MessageDraft = {
+    to,
+    text,
+    notify: request.notify ?? (delegates && !request.wait && !request.follow),
+  };
+  if (key) draft.key = key;
+  if (id) {
+    const json = JSON.stringify(text);
+    draft.once = { token: id, digest: json.length < 64 ? json : await sha256(json) };
+  }
+  return draft;
+}
+
+/** The one draft of a request, checked, with nothing stored yet. */
+export async function readDraft(
+  context: Context,
+  request: SendRequest,
+  to: string,
+): Promise<MessageDraft> {
+  checkVerified(context, request);
+  const given = textFields(request);
+  if (given.length !== 1) {
+    const problem = given.length === 0 ? "There is no message" : "The message is given twice";
+    throw badInput("bad_request", `${problem}. Give one of TEXT, --simple TEXT and --file PATH.`);
+  }
+  let text = request.text ?? request.simple;
+  if (request.file) {
+    text = await readText(
+      inputSource(context, "message file", request.file),
+      MAX.message,
+      context.ending,
+    );
+    // A line end alone is what `echo "$UNSET"` gives.
+    if (!text.trim()) text = "";
+  }
+  return await makeDraft(context, request, { to, text: text!, key: request.key, id: request.id });
+}
+
+/** Queues drafts, all or none. They are on disk when this returns. */
+export async function queue(
+  context: Context,
+  request: SendRequest,
+  drafts: MessageDraft[],
+): Promise<Receipt[]> {
+  const { address, turn, locator } = context.caller;
+  const store = await context.store();
+  const sentAt = context.now();
+  const verified = request.verified === true;
+  if (verified) {
+    // The record comes first, since a turn may take the message the moment that it is queued.
+    await checkRecipients(store, drafts);
+    const sent_at = new Date(sentAt).toISOString();
+    const { recordVerified } = await import("../identity/ledger.ts");
+    await recordVerified(
+      context.home(),
+      drafts.map(({ to, text }) => ({ from: address, to, text, sent_at })),
+      context.ending,
+    );
+  }
+  const stamp = [locator, request.locator].filter(Boolean).join("; ") || null;
+  return await send(store, { address, turn, locator: stamp, verified, sentAt }, drafts);
+}
+
+/** A receipt as an item. */
+export function queuedItem({ id, to }: Receipt): Queued {
+  return { type: "Queued", id: String(id), agent_instance_hierarchy: to };
+}

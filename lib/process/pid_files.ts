@@ -1,0 +1,142 @@
+// <state>/runs/<timestamp>-<owner pid>/<seq>-<agent>.pid, one for each running turn.
+import { dirname, join } from "@std/path";
+import { causeOf } from "../../schemas/error.ts";
+import type { PidFile } from "../../schemas/pid_file.ts";
+import { attempt, ifPresent, isShortage, namesIn, writeAtomically } from "../util/files.ts";
+import {
+  bootId,
+  isRunning,
+  pidNamespace,
+  type ProcessTable,
+  sessionSerial,
+  systemTable,
+} from "./table.ts";
+
+// An owner that is killed while it writes a marker leaves the draft.
+const DRAFT_LIFE_MS = 60_000;
+// A constant of Linux.
+const FIRST_PID_NAMESPACE = "pid:[4026531836]";
+
+/** The end of a marker's file name. An address may be longer than a name can be. */
+function fileSuffix(agent: string): string {
+  return `-${agent.replaceAll("/", "+").slice(-160)}.pid`;
+}
+
+/** Writes the markers of one owner. */
+export class PidFileWriter {
+  #directory: string;
+  #table: ProcessTable;
+  #owner: Pick<PidFile, "parent_pid" | "parent_started" | "boot_id" | "pid_namespace" | "host">;
+  #sequence = 0;
+
+  constructor(home: string, now: number, table: ProcessTable = systemTable()) {
+    const timestamp = new Date(now).toISOString().replace(/[-:.]/g, "");
+    this.#directory = join(home, "runs", `${timestamp}-${Deno.pid}`);
+    this.#table = table;
+    this.#owner = {
+      parent_pid: Deno.pid,
+      parent_started: table.read(Deno.pid)?.started ?? "",
+      boot_id: bootId(),
+      pid_namespace: pidNamespace(),
+      host: Deno.hostname(),
+    };
+  }
+
+  /** Records a child that leads a session of its own. */
+  write(turn: { agent: string; id: string; cwd: string }, pid: number): StoredPidFile {
+    const marker: PidFile = {
+      agent_instance_hierarchy: turn.agent,
+      turn_id: turn.id,
+      child_pid: pid,
+      cwd: turn.cwd,
+      child_started: this.#table.read(pid)?.started ?? "",
+      session_serial: sessionSerial(pid),
+      ...this.#owner,
+    };
+    const path = join(this.#directory, ++this.#sequence + fileSuffix(turn.agent));
+    writeAtomically(path, `${JSON.stringify(marker)}\n`);
+    return { path, marker };
+  }
+}
+
+/** A marker and where it lies. */
+export interface StoredPidFile {
+  path: string;
+  marker: PidFile;
+}
+
+/** The directories of all owners, live or dead. */
+function runDirectories(home: string): string[] {
+  const runs = join(home, "runs");
+  return namesIn(runs).sort().map((name) => join(runs, name));
+}
+
+/** Reads all markers, or those of one agent. A file that is no marker comes with its problem. */
+export async function readPidFiles(
+  home: string,
+  agent?: string,
+): Promise<(StoredPidFile | { path: string; problem: string })[]> {
+  const suffix = agent ? fileSuffix(agent) : ".pid";
+  const paths = runDirectories(home)
+    .filter((run) => ifPresent(() => Deno.statSync(run).isDirectory))
+    .flatMap((run) => namesIn(run).filter((n) => n.endsWith(suffix)).map((n) => join(run, n)));
+  if (paths.length === 0) return [];
+  const schema = (await import("../../schemas/pid_file.ts")).marker;
+  return paths.flatMap((path) => {
+    try {
+      const text = ifPresent(() => Deno.readTextFileSync(path));
+      if (text === undefined) return [];
+      const { data, error } = schema.safeParse(JSON.parse(text));
+      if (data) return { path, marker: data };
+      return { path, problem: `"${error.issues[0]?.path.join(".")}" is missing or wrong` };
+    } catch (error) {
+      // Passing over a marker for want of a descriptor could let its turn run on.
+      if (isShortage(error)) throw error;
+      return { path, problem: causeOf(error) };
+    }
+  });
+}
+
+/** Removes a marker, and its directory if that is now empty. */
+export function removePidFile(path: string): void {
+  attempt(() => Deno.removeSync(path));
+  attempt(() => Deno.removeSync(dirname(path)));
+}
+
+/** Removes the run directories that hold no marker. Returns how many went. */
+export function removeEmptyRuns(home: string, now: number): number {
+  const isAbandoned = (path: string): boolean =>
+    path.endsWith(".tmp") && Deno.statSync(path).mtime!.getTime() < now - DRAFT_LIFE_MS;
+  return runDirectories(home).filter((run) =>
+    attempt(() => {
+      const drafts = namesIn(run).map((name) => join(run, name)).filter(isAbandoned);
+      for (const path of [...drafts, run]) Deno.removeSync(path);
+      return true;
+    })
+  ).length;
+}
+
+/** Whether the very process that the marker names still runs, as far as can be told here. */
+export function isChildRunning(marker: PidFile, table?: ProcessTable): boolean {
+  const child = { pid: marker.child_pid, started: marker.child_started };
+  return isFromHere(marker) && isRunning(child, table);
+}
+
+/** Whether this machine has been restarted since the marker was written. */
+export function isFromEarlierBoot({ host, boot_id }: PidFile): boolean {
+  return host === Deno.hostname() && ![null, bootId()].includes(boot_id) && bootId() !== null;
+}
+
+/** Whether the marker was written outside the sandbox or container that this process is in. */
+export function isFromOutside(marker: PidFile): boolean {
+  // Any other namespace may have ended with its container, and its processes with it.
+  return marker.pid_namespace === FIRST_PID_NAMESPACE && marker.boot_id === bootId() &&
+    pidNamespace() !== FIRST_PID_NAMESPACE;
+}
+
+/** Whether the marker's pids mean here what they meant to its writer. */
+export function isFromHere(marker: PidFile): boolean {
+  // A boot id is unique to one machine, and outlasts a change of its name.
+  const machine = marker.boot_id ? marker.boot_id === bootId() : marker.host === Deno.hostname();
+  return machine && marker.pid_namespace === pidNamespace();
+}

@@ -1,0 +1,61 @@
+// The small NDJSON files in the state directory that hold claims and the ledger.
+import { join } from "@std/path";
+import { causeOf, RouseError } from "../../schemas/error.ts";
+import { attempt, ifPresent } from "../util/files.ts";
+import { waitForLock } from "./lock.ts";
+
+function unusable(path: string, error: unknown): RouseError {
+  return new RouseError(
+    "state_dir_unusable",
+    `Cannot use ${path}: ${causeOf(error)}. Check that the state directory can be written and ` +
+      "that its disk has room.",
+  );
+}
+
+/** The file's text, or null if there is no such file. */
+export function readStateFile(home: string, name: string): string | null {
+  try {
+    return ifPresent(() => Deno.readTextFileSync(join(home, name))) ?? null;
+  } catch (error) {
+    throw unusable(join(home, name), error);
+  }
+}
+
+/**
+ * Replaces the file with a text, or with values one a line. Even a power cut leaves either the old
+ * content or the new, and once this returns, the new. The caller holds the file's lock.
+ */
+export function replaceStateFile(home: string, name: string, content: string | object[]): void {
+  const path = join(home, name);
+  const draft = `${path}.tmp`;
+  const sync = (target: string) => {
+    using file = Deno.openSync(target);
+    file.syncSync();
+  };
+  const text = typeof content === "string"
+    ? content
+    : content.map((value) => `${JSON.stringify(value)}\n`).join("");
+  try {
+    Deno.writeTextFileSync(draft, text, { mode: 0o600 });
+    sync(draft);
+    Deno.renameSync(draft, path);
+    sync(home);
+  } catch (error) {
+    attempt(() => Deno.removeSync(draft));
+    throw unusable(path, error);
+  }
+}
+
+/** Runs `change` while no other process can. `signal` ends the wait for that. */
+export async function withStateLock<T>(
+  home: string,
+  name: string,
+  signal: AbortSignal | undefined,
+  change: () => T | Promise<T>,
+): Promise<T> {
+  using _lock = await waitForLock(join(home, name), signal).catch((error) => {
+    signal?.throwIfAborted();
+    throw unusable(join(home, name), error);
+  });
+  return await change();
+}

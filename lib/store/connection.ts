@@ -1,0 +1,99 @@
+// Choosing and opening the store, with the bells that tell of its commits.
+import { dirname, join } from "@std/path";
+import { causeOf, RouseError } from "../../schemas/error.ts";
+import { Bell, fileBell } from "../util/bell.ts";
+import { type Env, variable } from "../util/environment.ts";
+import { attempt, inDirectory, namesIn } from "../util/files.ts";
+import { requireStateDir } from "../process/state_dir.ts";
+import { openSqlite } from "./sqlite.ts";
+import type { Store, StoreOptions, Topic } from "./store.ts";
+
+/** An open store. */
+export interface Connection {
+  store: Store;
+  /** Makes a bell that rings after commits. */
+  newBell(topic: Topic): Bell;
+}
+
+/** The SQLite file of a state directory. */
+export function storePath(home: string): string {
+  return join(home, "rouse.db");
+}
+
+function isMissing(path: string): boolean {
+  try {
+    // Quicker than `stat`, which makes a date of each time.
+    Deno.realPathSync(path);
+    return false;
+  } catch (error) {
+    // Any other error is for opening to report.
+    return error instanceof Deno.errors.NotFound;
+  }
+}
+
+/** Whether there is a store to open. */
+export function storeExists(env: Env): boolean {
+  return variable(env, "ROUSE_STORE") !== undefined || !isMissing(storePath(requireStateDir(env)));
+}
+
+/** Opens the store that the environment names. */
+export async function connect(
+  env: Env,
+  now: () => number,
+  signal: AbortSignal,
+): Promise<Connection> {
+  const host = variable(env, "ROUSE_HOST") ?? Deno.hostname();
+  const url = variable(env, "ROUSE_STORE");
+  if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
+  const { openPostgres } = await import("./postgres/open.ts");
+  const { store, listen } = await openPostgres(url, env, { host, now, signal });
+  const newBell = (topic: Topic): Bell =>
+    new Bell((ring) => listen((heard) => heard === topic && ring()));
+  return { store, newBell };
+}
+
+/** Opens the SQLite store of a state directory, and creates both if need be. */
+async function connectSqlite(home: string, options: StoreOptions): Promise<Connection> {
+  const path = storePath(home);
+  const bellPath = (topic: Topic): string => join(home, "bells", topic);
+  const touch = (topic: Topic): void => {
+    const file = bellPath(topic);
+    try {
+      // A new time needs no space, so this works on a full disk.
+      const seconds = options.now() / 1000;
+      Deno.utimeSync(file, seconds, seconds);
+    } catch {
+      attempt(() => inDirectory(file, () => Deno.writeTextFileSync(file, "")));
+    }
+  };
+  if (!attempt(() => Deno.realPathSync(path))) {
+    createPrivately(path);
+    (["changed", "halted"] as const).forEach(touch);
+  }
+  return {
+    store: await openSqlite(path, options, touch),
+    newBell: (topic) => fileBell(bellPath(topic)),
+  };
+}
+
+function createPrivately(path: string): void {
+  const home = dirname(path);
+  try {
+    Deno.mkdirSync(home, { recursive: true, mode: 0o700 });
+    // A directory with other things in it is not ours to close.
+    if (namesIn(home).length === 0) attempt(() => Deno.chmodSync(home, 0o700));
+    Deno.openSync(path, { write: true, create: true, mode: 0o600 }).close();
+  } catch (error) {
+    throw new RouseError(
+      "state_dir_unwritable",
+      `Cannot keep mail in ${home}: ${causeOf(error)}. Set ROUSE_HOME to a writable directory.`,
+    );
+  }
+  // The first message survives a power cut only if the directories above it do.
+  for (let directory = home; directory !== dirname(directory); directory = dirname(directory)) {
+    attempt(() => {
+      using handle = Deno.openSync(directory);
+      handle.syncSync();
+    });
+  }
+}

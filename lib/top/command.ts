@@ -1,0 +1,32 @@
+import { resolveAddress } from "../../schemas/address.ts";
+import { flag, option, text } from "../../schemas/fields.ts";
+import { Plain } from "../util/output.ts";
+import { command } from "../requests/command.ts";
+import { requireAny, subtree } from "../store/agents.ts";
+
+const COLUMNS_OF_A_FILE = 120;
+
+export default command({
+  summary: "Watch the agents as a live tree, with what needs a person first.",
+  details: "Keys open a log, attach, stop and resume. Without a terminal it acts as with --once.",
+  example: "rouse top --once",
+  fields: {
+    agent: option(text(), "AGENT", "Show only this subtree. The caller's by default."),
+    once: flag("Print a report as plain text, with unread mail and each agent's last result."),
+  },
+  positional: ["agent"],
+  items: [],
+  async *run({ agent, once }, context) {
+    const root = resolveAddress(context.caller.address, agent ?? ".");
+    if (agent) await requireAny(await context.store(), subtree(root, true));
+    const onTerminal = context.interactive && Deno.stdout.isTerminal();
+    if (onTerminal && !once && context.env.TERM !== "dumb") {
+      return await (await import("./live.ts")).showLive(context, root);
+    }
+    const { takeOverview } = await import("../agents/overview.ts");
+    const { report } = await import("./report.ts");
+    const { terminalSize } = await import("./terminal.ts");
+    const columns = onTerminal ? terminalSize().columns : COLUMNS_OF_A_FILE;
+    yield new Plain(await report(context, await takeOverview(context, root), columns));
+  },
+});

@@ -1,0 +1,127 @@
+// The live view: looking at the fleet, and running commands at a key.
+import { causeOf, isErrorItem } from "../../schemas/error.ts";
+import { itemsOf } from "../requests/run.ts";
+import { loadCommand, type Path } from "../commands/table.ts";
+import type { Context } from "../delivery/context.ts";
+import { Bell, ticks } from "../util/bell.ts";
+import { type Overview, takeOverview } from "../agents/overview.ts";
+import { LogScreen, type Screen, TreeScreen } from "./screens.ts";
+import { Terminal, terminalSize } from "./terminal.ts";
+import { type Line, visible } from "./text.ts";
+
+const LOOK_EVERY_MS = 500;
+
+class LiveView {
+  readonly #context: Context;
+  readonly #terminal: Terminal;
+  readonly #tree = new TreeScreen();
+  readonly #acted = new Bell();
+  readonly #actions = new Set<Promise<void>>();
+  #overview: Overview;
+  #screen: Screen = this.#tree;
+  /** In place of the help, until the next key. */
+  #status: Line | undefined;
+  /** What `y` does, if it is the next key. */
+  #confirmed: (() => void) | undefined;
+
+  constructor(context: Context, terminal: Terminal, overview: Overview) {
+    this.#context = context;
+    this.#terminal = terminal;
+    this.#overview = overview;
+  }
+
+  /** Looks at the fleet again and again, until `signal` aborts and no action is under way. */
+  async watch(root: string, signal: AbortSignal): Promise<void> {
+    for await (const _ of ticks([this.#acted], signal, LOOK_EVERY_MS)) {
+      this.#overview = await takeOverview(this.#context, root, this.#overview);
+      this.draw();
+    }
+    await Promise.all(this.#actions);
+  }
+
+  draw(): void {
+    const size = terminalSize();
+    const rows = Math.max(size.rows - 1, 1);
+    const lines = this.#screen.lines(this.#overview, { ...size, rows });
+    lines[rows] = this.#status ?? [[this.#screen.help, "dim"]];
+    this.#terminal.draw(lines, size);
+  }
+
+  /** Acts on a key. Returns false if it ends the view. */
+  async press(key: string): Promise<boolean> {
+    const confirmed = this.#confirmed;
+    this.#status = this.#confirmed = undefined;
+    const page = Math.max(terminalSize().rows - 4, 1);
+    const moves = { up: -1, down: 1, "page-up": -page, "page-down": page, home: -1e9, end: 1e9 };
+    const { selected } = this.#screen;
+    if (key === "ctrl-c") return false;
+    if (confirmed) {
+      if (key === "y") confirmed();
+    } else if (key === "q" && this.#screen === this.#tree) return false;
+    else if (key === "q" || key === "escape") this.#screen = this.#tree;
+    else if (key === "ctrl-l") this.#terminal.forget();
+    else if (key in moves) this.#screen.move(moves[key as keyof typeof moves]);
+    else if (key === "d") this.#act("agents/queue/deliver", {}, "Every agent with work is awake.");
+    else if (key === "enter" || key === "l") {
+      this.#screen = selected ? new LogScreen(selected) : this.#tree;
+    } else if (selected) await this.#steer(key, selected.address);
+    this.draw();
+    return true;
+  }
+
+  async #steer(key: string, agent: string): Promise<void> {
+    if (key === "r") this.#act("agents/resume", { agent }, `Resumed ${agent}.`);
+    else if (key === "s") {
+      this.#status = [[visible(`Stop ${agent}? Its mail is kept. y/n`), "warn"]];
+      this.#confirmed = () => this.#act("agents/stop", { agent }, `Stopped ${agent}.`);
+    } else if (key === "a") {
+      this.#terminal.giveBack();
+      await this.#act("agents/attach", { agent }, `Back from ${agent}.`);
+      if (!this.#context.ending.aborted) this.#terminal.take();
+    }
+  }
+
+  /** Runs a command as the caller, and shows its first error, or else `done`. */
+  #act(path: Path, request: Record<string, unknown>, done: string): Promise<void> {
+    const run = async (): Promise<string | undefined> => {
+      const outputs = await Array.fromAsync((await loadCommand(path)).run(request, this.#context));
+      return outputs.flatMap(itemsOf).find(isErrorItem)?.message;
+    };
+    this.#status = [["Working…", "dim"]];
+    const action = run().catch(causeOf).then((problem) => {
+      this.#actions.delete(action);
+      // A question on the screen must stay the one that `y` answers.
+      if (!this.#confirmed) this.#status = [[visible(problem ?? done), problem ? "bad" : "good"]];
+      this.#acted.ring();
+    });
+    this.#actions.add(action);
+    return action;
+  }
+}
+
+/** Shows `root` and its descendants until the person leaves. The terminal is always given back. */
+export async function showLive(context: Context, root: string): Promise<void> {
+  const overview = await takeOverview(context, root);
+  context.trapSignals?.();
+  using terminal = new Terminal(!context.env.NO_COLOR);
+  const view = new LiveView(context, terminal, overview);
+  const redraw = (): void => {
+    terminal.forget();
+    view.draw();
+  };
+  using stack = new DisposableStack();
+  Deno.addSignalListener("SIGWINCH", redraw);
+  stack.defer(() => Deno.removeSignalListener("SIGWINCH", redraw));
+  terminal.take();
+  view.draw();
+
+  const left = new AbortController();
+  const readKeys = async (): Promise<void> => {
+    for await (const key of terminal.keys()) if (!await view.press(key)) break;
+    left.abort();
+  };
+  const watching = view.watch(root, AbortSignal.any([left.signal, context.ending]));
+  // A read of the keyboard cannot be called off, so only its failure is waited for.
+  await Promise.race([watching, readKeys().then(() => watching)]);
+  context.ending.throwIfAborted();
+}

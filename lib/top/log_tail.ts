@@ -1,0 +1,80 @@
+// The end of an agent's log, for a person.
+import type { Event, Stderr, Text, TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
+import { segmentPath, segmentsIn } from "../logs/writer.ts";
+import { attempt } from "../util/files.ts";
+import { clip, counted, type Line, type Tone, visible, wrap } from "./text.ts";
+
+type Logged = Waiting | TurnStarted | Text | Stderr | Event | TurnEnded;
+
+const LAST_LINE_BYTES = 1 << 16;
+const VIEW = { bytes: 1 << 20, rows: 2000, characters: 4000 };
+
+/** The whole items in the last `bytes` of a log, newest first. */
+function* newestItems(directory: string, bytes: number): Generator<Logged> {
+  for (const segment of attempt(() => segmentsIn(directory).reverse()) ?? []) {
+    using file = attempt(() => Deno.openSync(segmentPath(directory, segment)));
+    if (!file || bytes <= 0) return;
+    const { size } = file.statSync();
+    const tail = new Uint8Array(Math.min(size, bytes));
+    file.seekSync(size - tail.length, Deno.SeekMode.Start);
+    for (let at = 0, n; at < tail.length && (n = file.readSync(tail.subarray(at)));) at += n;
+    const lines = new TextDecoder().decode(tail).split("\n").slice(size > bytes ? 1 : 0, -1);
+    bytes -= size;
+    for (const line of lines.reverse()) {
+      const item = attempt(() => JSON.parse(line));
+      if (item) yield item;
+    }
+  }
+}
+
+/** The last line of a text that is not blank, made visible. */
+export function lastLineOf(text: string | null | undefined): string {
+  const trimmed = text?.trimEnd() ?? "";
+  return visible(trimmed.slice(trimmed.lastIndexOf("\n") + 1).trimStart().slice(0, 1000));
+}
+
+/** The last that the agent said in its newest turn. */
+export function lastSaid(directory: string): string {
+  for (const item of newestItems(directory, LAST_LINE_BYTES)) {
+    if (item.type === "TurnStarted") break;
+    const line = "text" in item && lastLineOf(item.text);
+    if (line) return line;
+  }
+  return "";
+}
+
+function wording(item: Exclude<Logged, Event>): [string, Tone] {
+  switch (item.type) {
+    case "Text":
+      return [item.text, "plain"];
+    case "Stderr":
+      return [item.text, "warn"];
+    case "Waiting":
+      return [`── waiting: ${item.detail ?? item.reason}`, "dim"];
+    case "TurnStarted":
+      return [`── turn ${item.turn}, with ${counted(item.message_ids.length, "message")}`, "bold"];
+    case "TurnEnded":
+      return item.outcome === "ok"
+        ? [`── turn ${item.turn} ok`, "good"]
+        : [`── turn ${item.turn} ${item.outcome}: ${item.reason ?? ""}`, "bad"];
+  }
+}
+
+function rowsOf(item: Logged, columns: number): Line[] {
+  if (item.type === "Event") {
+    return [[[clip(visible(JSON.stringify(item.event).slice(0, 2 * columns)), columns), "dim"]]];
+  }
+  const [text, tone] = wording(item);
+  return text.split(/\r?\n/).slice(-VIEW.rows)
+    .flatMap((line) => wrap(clip(visible(line), VIEW.characters), columns))
+    .map((row) => [[row, tone]]);
+}
+
+/** The newest rows of a log, oldest first. */
+export function logRows(directory: string, columns: number): Line[] {
+  const rows: Line[] = [];
+  for (const item of newestItems(directory, VIEW.bytes)) {
+    if (rows.push(...rowsOf(item, columns).slice(-VIEW.rows).reverse()) >= VIEW.rows) break;
+  }
+  return rows.reverse();
+}

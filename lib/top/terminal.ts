@@ -1,0 +1,96 @@
+// The person's terminal, taken over and given back.
+import { attempt } from "../util/files.ts";
+import { clipLine, type Line, type Tone } from "./text.ts";
+
+// The other screen, no cursor, and no wrapping: a terminal may count a character wider than we do.
+const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l";
+const GIVE_BACK = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+const SGR: Record<Tone, number> = { plain: 0, bold: 1, dim: 2, bad: 31, good: 32, warn: 33 };
+
+// deno-lint-ignore no-control-regex
+const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)|[^]/gu;
+const KEY_NAMES: Record<string, string> = {
+  ...{ "\r": "enter", "\n": "enter", "\x1b": "escape", "\x03": "ctrl-c", "\x0c": "ctrl-l" },
+  ...{ "\x1b[A": "up", "\x1bOA": "up", k: "up", "\x1b[B": "down", "\x1bOB": "down", j: "down" },
+  ...{ "\x1b[5~": "page-up", "\x1b[6~": "page-down", " ": "page-down" },
+  ...{ "\x1b[H": "home", "\x1bOH": "home", "\x1b[1~": "home", g: "home" },
+  ...{ "\x1b[F": "end", "\x1bOF": "end", "\x1b[4~": "end", G: "end" },
+};
+
+/** A terminal's size in cells. */
+export interface Size {
+  columns: number;
+  rows: number;
+}
+
+/** The size of the terminal. One that does not know it says zero. */
+export function terminalSize(): Size {
+  const size = attempt(() => Deno.consoleSize());
+  return { columns: size?.columns || 80, rows: size?.rows || 24 };
+}
+
+function write(text: string): void {
+  const bytes = new TextEncoder().encode(text);
+  for (let at = 0; at < bytes.length;) at += Deno.stdout.writeSync(bytes.subarray(at));
+}
+
+/** Draws on the whole screen from `take` until it is given back, or disposed. */
+export class Terminal implements Disposable {
+  readonly #hasColour: boolean;
+  /** What each row shows. Null while the terminal is not ours. */
+  #shown: string[] | null = null;
+
+  constructor(hasColour: boolean) {
+    this.#hasColour = hasColour;
+  }
+
+  take(): void {
+    Deno.stdin.setRaw(true);
+    this.#shown = [];
+    write(TAKE);
+  }
+
+  giveBack(): void {
+    if (!this.#shown) return;
+    this.#shown = null;
+    // The terminal may have hung up.
+    attempt(() => write(GIVE_BACK));
+    attempt(() => Deno.stdin.setRaw(false));
+  }
+
+  /** Makes the next `draw` write every row. */
+  forget(): void {
+    this.#shown &&= [];
+  }
+
+  /** Shows these lines, and writes only the rows that changed. */
+  draw(lines: Line[], { columns, rows }: Size): void {
+    const shown = this.#shown;
+    if (!shown) return;
+    const paint = ([text, tone = "plain"]: Line[number]): string =>
+      this.#hasColour && text && tone !== "plain" ? `\x1b[${SGR[tone]}m${text}\x1b[0m` : text;
+    this.#shown = Array.from(
+      { length: rows },
+      (_, row) => clipLine(lines[row] ?? [], columns).map(paint).join(""),
+    );
+    const changes = this.#shown.map((text, row) =>
+      text === shown[row] ? "" : `\x1b[${row + 1}H\x1b[2K${text}`
+    );
+    // A hang-up is noticed by the reader of keys.
+    attempt(() => write(changes.join("")));
+  }
+
+  /** The keys pressed, until input ends. Nothing is read while the caller is busy with one. */
+  async *keys(): AsyncGenerator<string> {
+    const buffer = new Uint8Array(1024);
+    for (let length; (length = await Deno.stdin.read(buffer).catch(() => null));) {
+      for (const [key] of new TextDecoder().decode(buffer.subarray(0, length)).matchAll(KEY)) {
+        yield KEY_NAMES[key] ?? key;
+      }
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.giveBack();
+  }
+}

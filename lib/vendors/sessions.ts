@@ -1,0 +1,35 @@
+// Who a hook or the MCP server acts for. A host tells them less than it tells its shell.
+import { option, text } from "../../schemas/fields.ts";
+import { detectAgentSession } from "../identity/session.ts";
+import { type Env, variable } from "../util/environment.ts";
+
+/** The programs whose sessions can be connected. */
+export const VENDORS = ["claude", "codex", "gemini"] as const;
+/** A program whose sessions can be connected. */
+export type Vendor = typeof VENDORS[number];
+
+/** Not `--as`, since the same settings also reach an agent's turns, which must keep their address. */
+export const MAILBOX = option(
+  text(),
+  "ADDRESS",
+  "Act as this address, unless ROUSE_AGENT gives one.",
+);
+
+const MARKERS: Record<Vendor, (id: string) => Env> = {
+  claude: (id) => ({ CLAUDE_CODE_SESSION_ID: id }),
+  codex: (id) => ({ CODEX_SESSION_ID: id }),
+  // Its shell is told no id, so one here would give the session a second address.
+  gemini: () => ({ GEMINI_CLI: "1" }),
+};
+
+/** The environment in which the caller is what it is in the host's shell, and never a person. */
+export function sessionEnvironment(
+  env: Env,
+  mailbox: string | null | undefined,
+  session?: { host: Vendor; id: string },
+): Env {
+  const marked = { ...env, ...session && MARKERS[session.host](session.id) };
+  if (detectAgentSession(marked) === null) marked.AI_AGENT = "mcp";
+  if (mailbox && !variable(env, "ROUSE_AGENT")) marked.ROUSE_AGENT = mailbox;
+  return marked;
+}

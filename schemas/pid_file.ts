@@ -1,0 +1,23 @@
+import * as z from "zod/mini";
+import { hierarchy } from "./parts.ts";
+
+const pid = z.int().check(z.gte(1));
+
+/** The file that names a running turn's processes, for whoever comes after its owner's death. */
+export const marker = z.object({
+  agent_instance_hierarchy: hierarchy,
+  /** The turn's `ROUSE_TURN`. */
+  turn_id: z.string(),
+  child_pid: pid,
+  parent_pid: pid,
+  cwd: z.string(),
+  // The rest tells a reused pid apart.
+  child_started: z.string(),
+  parent_started: z.string(),
+  session_serial: z.nullable(z.string()),
+  boot_id: z.nullable(z.string()),
+  pid_namespace: z.nullable(z.string()),
+  host: z.string(),
+});
+/** The file that names a running turn's processes. */
+export type PidFile = z.infer<typeof marker>;

@@ -1,0 +1,67 @@
+import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import { readEnvFile } from "../../lib/util/env_file.ts";
+import { fleetTest, until } from "../support/fleet.ts";
+
+const dump = (name) => `env >${name}.tmp; mv ${name}.tmp ${name}`;
+const variablesIn = async (fleet, name) =>
+  Object.fromEntries(
+    (await until(() => fleet.read(name))).split("\n").map((line) => line.split(/=(.*)/, 2)),
+  );
+
+const MARKS = [
+  ...["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID"],
+  ...["CURSOR_TRACE_ID", "GEMINI_CLI", "AGENT_ID", "AGENT_PARENT_ID", "CLAUDE_SESSION_ID"],
+  ...["CLAUDE_PID", "ROUSE_CONTINUATION", "CLAUDE_EFFORT", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"],
+  ...["GEMINI_CLI_IN_SHELL", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_0", "GIT_CONFIG_NOSYSTEM"],
+];
+const SETTINGS = [
+  ...["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CODEX_HOME", "CODEX_API_KEY"],
+  ...["CURSOR_API_KEY", "GEMINI_CLI_HOME", "ANTHROPIC_API_KEY", "GIT_CONFIG_GLOBAL"],
+];
+
+fleetTest(
+  "an agent inherits its waker's settings, but not its identity or own variables",
+  async (fleet) => {
+    fleet.write("secrets", "SECRET=old\n");
+    const flags = ["--env", "GIVEN=a=b c", "--env-file", "secrets", "--unset-env", "UNWANTED"];
+    await fleet.spawn("a", `${dump("a")}; rouse send ../b hello`, flags);
+    await fleet.spawn("b", dump("b"));
+    fleet.write("secrets", "SECRET=only-in-the-file\nGIVEN=beaten\n");
+    const names = [...MARKS, ...SETTINGS, "UNWANTED", "AI_AGENT", "ROUSE_TURN"];
+    const env = Object.fromEntries(names.map((name) => [name, `the-wakers-${name}`]));
+    await fleet.ok(["send", "cli/a", "hello"], { env });
+
+    const [a, b] = [await variablesIn(fleet, "a"), await variablesIn(fleet, "b")];
+    for (const seen of [a, b]) {
+      assertEquals(names.filter((name) => seen[name] === env[name]), SETTINGS);
+    }
+    assertEquals([a.GIVEN, a.SECRET, a.ROUSE_AGENT], ["a=b c", "only-in-the-file", "cli/a"]);
+    assertEquals([b.GIVEN, b.SECRET, b.ROUSE_AGENT], [undefined, undefined, "cli/b"]);
+    assert(a.ROUSE_TURN !== b.ROUSE_TURN);
+    await fleet.quiet();
+    const grep = ["grep", "-rlE", "the-wakers-ANTHROPIC|only-in-the-file", fleet.home];
+    assertEquals((await fleet.run([], { program: grep, parse: false })).stdout, "");
+  },
+);
+
+fleetTest("an env file gives the same values however it was saved", async (fleet) => {
+  const text =
+    `# A comment\n\nexport A=plain # note\n  B = 'it $stays # "so"'\nC="two\nlines\\t\\"é"
+D=\nE=x=y#z\nF=$(touch ran)\t\n`;
+  const expected = {
+    ...{ A: "plain", B: 'it $stays # "so"', C: 'two\nlines\t"é' },
+    ...{ D: "", E: "x=y#z", F: "$(touch ran)" },
+  };
+  const windows = `\ufeff${text.replaceAll("\n", "\r\n")}`;
+  const utf16 = new Uint8Array(Uint16Array.from(windows, (char) => char.charCodeAt(0)).buffer);
+  for (const saved of [text, text.trimEnd(), text.replaceAll("\n", "\r"), windows, utf16]) {
+    assertEquals(await readEnvFile(fleet.write("env", saved)), expected);
+  }
+  for (const line of ["hunter2", 'KEY="hunter2', "1KEY=hunter2", "KEY: hunter2"]) {
+    const { message } = await assertRejects(() =>
+      readEnvFile(fleet.write("env", `A=1\n${line}\n`))
+    );
+    assertStringIncludes(message, "line 2");
+    assert(!message.includes("hunter2"));
+  }
+});
