@@ -1,59 +1,32 @@
-// What the speed of the bundle rests on, and what its being in parts must not break.
-import { assert, assertEquals } from "@std/assert";
+// What the bundle must hold, and what an upgrade must not break.
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { join } from "@std/path";
-import { DatabaseSync } from "node:sqlite";
-import { parseAst } from "rolldown/parseAst";
-import { withEagerFunctions } from "../scripts/eager.ts";
 import { awaitFile, fleetTest, MARKER, ROOT, types, until } from "./support/fleet.ts";
 import { copySource } from "./support/source.ts";
 
-const DIST = join(ROOT, "dist");
-const partsIn = (directory) =>
-  [...Deno.readDirSync(directory)].map(({ name }) => name).filter((it) => it.startsWith("cli-"));
+const read = (file) => Deno.readTextFileSync(join(ROOT, file));
 
-/** Whether Deno has saved the code cache of a file of the bundle. */
-function isCached(denoDir, name) {
-  using cache = new DatabaseSync(join(denoDir, "v8_code_cache_v2"), { timeout: 10_000 });
-  const cached = cache.prepare("SELECT specifier FROM codecache").all();
-  return cached.some(({ specifier }) => specifier.endsWith(`/dist/${name}`));
-}
-
-Deno.test("cli.js names no other file or library for Deno to look up", () => {
-  const code = Deno.readTextFileSync(join(DIST, "cli.js"));
-  const named = [...code.matchAll(/\b(?:from|import\(?)["`]([\w.:@/-]+)["`]/g)];
-  assertEquals(named.map(([, name]) => name), ["node:sqlite"]);
+// The bundler hoists a static import of anything outside the bundle, even from a lazy module.
+Deno.test("no command loads a library or a slow built-in module before it needs one", () => {
+  const imports = read("dist/cli.js").matchAll(/\b(?:from|import) ?"([\w.:@/-]+)"/g);
+  assertEquals([...new Set(imports.map(([, name]) => name))], ["node:sqlite"]);
 });
 
-Deno.test("cli.js leaves none of its functions to be compiled late", () => {
-  const { body } = parseAst(Deno.readTextFileSync(join(DIST, "cli.js")));
-  assertEquals(body.filter(({ type }) => type === "FunctionDeclaration").length, 0);
+Deno.test("the licence of a bundled library ships with it", () => {
+  assertStringIncludes(read("dist/LICENSES"), read("node_modules/zod/LICENSE"));
 });
 
-for (
-  const [args, input] of [
-    [["enqueue", "cli", "x"]],
-    [["deliver"]],
-    [["hook", "claude"], '{"hook_event_name":"PostToolUse","session_id":"s"}'],
-  ]
-) {
-  fleetTest(`${args[0]} needs only cli.js, and leaves it in the code cache`, async (fleet) => {
-    await fleet.spawn("a", "true");
-    const root = copySource(fleet, ["bin", "dist", "package.json"]);
-    for (const part of partsIn(join(root, "dist"))) Deno.removeSync(join(root, "dist", part));
-    const env = { DENO_DIR: fleet.path("cache") };
-    // A read or write that is over at once needs no turn of the event loop, so one run may not do.
-    await until(async () => {
-      await fleet.ok(args, { program: [join(root, "bin/rouse")], env, input });
-      return isCached(env.DENO_DIR, "cli.js");
-    });
-  });
-}
+Deno.test("the lock file names no registry to download from", () => {
+  const packages = Object.entries(JSON.parse(read("package-lock.json")).packages);
+  assert(packages.length > 1);
+  assertEquals(packages.filter(([, { resolved }]) => resolved), []);
+});
 
 async function outlastsUpgrade(fleet, place) {
   const root = copySource(fleet, ["bin", "dist", "package.json"], place);
   const env = { DENO_DIR: fleet.path("cache") };
   const program = [join(root, "bin/rouse")];
-  // The marker of a dead owner, an env file and a model's runner each take a part of their own.
+  // The marker of a dead owner, an env file and a model's runner each need code that loads late.
   await fleet.spawn("left", `[ -e started ] && exit; touch started; ${awaitFile("never")}`);
   await fleet.ok(["send", "left", "x"]);
   await until(() => fleet.read("started") !== null);
@@ -62,12 +35,9 @@ async function outlastsUpgrade(fleet, place) {
   const [first] = fleet.owners();
   const watcher = fleet.start(["deliver", "--watch", "--stream"], { program, env });
   await watcher.sees(MARKER);
-  await until(
-    () => partsIn(DIST).every((part) => isCached(env.DENO_DIR, part)),
-    "all parts to load",
-  );
 
-  for (const part of partsIn(join(root, "dist"))) Deno.removeSync(join(root, "dist", part));
+  Deno.removeSync(join(root, "dist"), { recursive: true });
+  Deno.mkdirSync(join(root, "dist"));
   Deno.writeTextFileSync(join(root, "dist/cli.js"), "throw new Error('another release');");
   Deno.kill(first.pid, "SIGKILL");
   await fleet.ok(["enqueue", "model", "x"]);
@@ -83,37 +53,3 @@ async function outlastsUpgrade(fleet, place) {
 for (const place of ["checkout", "node_modules/rouse"]) {
   fleetTest(`an owner in ${place} outlasts an upgrade`, (fleet) => outlastsUpgrade(fleet, place));
 }
-
-// The bundler runs under Deno, but npm leaves its binary out on a Node that "engines" rules out.
-Deno.test("the lock file has npm install the bundler's binary on any Node", () => {
-  const { packages } = JSON.parse(Deno.readTextFileSync(join(ROOT, "package-lock.json")));
-  const bindings = Object.keys(packages).filter((name) => name.includes("@rolldown/binding-"));
-  assert(bindings.length > 0);
-  assertEquals(bindings.filter((name) => packages[name].engines), [], 'Delete their "engines".');
-});
-
-Deno.test("functions mean the same in parentheses", async () => {
-  const code = `
-    const early = hoisted(), base = { name: "base" };
-    function hoisted() { return inner(); function inner() { return "hoisted"; } }
-    class Counter { n = 1; get next() { return this.n + 1; } twice() { return (() => this.n * 2)(); } }
-    const object = {
-      early, "a b"() { return this.early; }, get late() { return "é😀"; },
-      async *each(first = () => 1) { yield first(); }, ["com" + "puted"]() { return base.name; },
-    };
-    const named = () => {};
-    function once() { once = () => "again"; return "first"; }
-    const odd = { __proto__() { return "own"; }, toString() { return super.toString(); } };
-    export const results = [
-      object["a b"](), object.late, await Array.fromAsync(object.each()), object.computed(),
-      once(), once(), Object.keys(odd), odd.toString(),
-      new Counter().next, new Counter().twice(), named.name, hoisted.name, \`\${(() => 7)()}\`,
-    ];
-    export { hoisted };`;
-  const load = (code) => import(`data:text/javascript,${encodeURIComponent(code)}`);
-  const eager = withEagerFunctions(code);
-  assertEquals((await load(eager)).results, (await load(code)).results);
-  for (const wrapped of ["hoisted=(function", "each:(async function*(", "named = (() => {})"]) {
-    assert(eager.includes(wrapped), wrapped);
-  }
-});
