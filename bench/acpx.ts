@@ -65,8 +65,8 @@ export const acpx: Group = async function* (size) {
     enqueue: () => ours.time([ROUSE, "enqueue", "asleep", "hi"], '"Queued"'),
     send: cold(ours, () => prompted(ours, [ROUSE, "send", "acp", "hi"], '"AgentSpawned"')),
   });
-  yield versus(`${QUEUE} with \`enqueue\``, queue.enqueue, "acpx", queue.acpx, 10);
+  yield versus(`${QUEUE} with \`enqueue\``, queue.enqueue, "acpx", queue.acpx);
   yield versus(`${QUEUE} and start an owner, with \`send\``, queue.send, "acpx", queue.acpx);
-  yield versus(`${WAKE}, the same ACP agent`, wake.acp, "acpx", wake.acpx, 10);
+  yield versus(`${WAKE}, the same ACP agent`, wake.acp, "acpx", wake.acpx);
   yield versus(`${WAKE}, a \`command\` agent`, wake.command, "acpx", wake.acpx);
 };

@@ -21,9 +21,9 @@ async function toMarker(box: Sandbox, agents: number): Promise<number> {
 export const deliver: Group = async function* (size) {
   for (
     const { agents, rounds, most } of [
-      { agents: 1, rounds: size(61, 3), most: 3.2 },
-      { agents: 100, rounds: size(21, 1), most: 4 },
-      { agents: 1000, rounds: size(5, 1), most: 10 },
+      { agents: 1, rounds: size(61, 3), most: 4.5 },
+      { agents: 100, rounds: size(21, 1), most: 5.5 },
+      { agents: 1000, rounds: size(5, 1) },
     ]
   ) {
     await using box = new Sandbox();

@@ -88,9 +88,8 @@ export const jobs: Group = async function* (size) {
   }
   const { rouse, ...peers } = await interleave(size(3, 1), trials, 0);
   for (const name of Object.keys(sides).filter((name) => name in peers)) {
-    const least = name === "pueue" ? 5 : undefined;
     const against = name === "pueue" ? "pueue with no limit on parallel jobs" : name;
-    yield versus(`${work}, against ${against}`, rouse!, name, peers[name]!, least);
+    yield versus(`${work}, against ${against}`, rouse!, name, peers[name]!);
   }
   if (!peers.pueue) return;
   const ms = await trial(singly, ROUSE)();

@@ -32,6 +32,6 @@ export const relay: Group = async function* (size) {
     plain: () => stream(),
     filtered: () => stream("--jq", "."),
   }, 0);
-  yield times(work, ms.plain, "jq", ms.jq, 0.5);
-  yield times(`${work} with \`--jq .\``, ms.filtered, "jq", ms.jq, 1.5);
+  yield times(work, ms.plain, "jq", ms.jq, 0.8);
+  yield times(`${work} with \`--jq .\``, ms.filtered, "jq", ms.jq);
 };

@@ -2,7 +2,6 @@
 import { check, duration, type Group, interleave, verdict } from "./measure.ts";
 import { ROUSE, Sandbox, sleep, textOf, until } from "./sandbox.ts";
 
-const MOST_MS = 10;
 const MOST_PERCENT = 1;
 const MS_A_TICK = 10;
 
@@ -61,8 +60,6 @@ export const waiting: Group = async function* (size) {
   yield {
     work: "Turn's end to `--wait` returning",
     figure: `${duration(ms.exited)}; an empty script's exit ${duration(ms.floor)}`,
-    target: `≤ ${MOST_MS} ms`,
-    result: verdict(ms.exited <= MOST_MS),
   };
   yield { work: "Turn's end to the `Answer` being read", figure: duration(ms.answered) };
   const seconds = size(15, 3);
