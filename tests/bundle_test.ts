@@ -1,7 +1,7 @@
 // What the bundle must hold, and what an upgrade must not break.
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { join } from "@std/path";
-import { awaitFile, fleetTest, MARKER, ROOT, types, until } from "./support/fleet.ts";
+import { allAndAny, awaitFile, fleetTest, MARKER, ROOT, types, until } from "./support/fleet.ts";
 import { copySource } from "./support/source.ts";
 
 const read = (file) => Deno.readTextFileSync(join(ROOT, file));
@@ -45,7 +45,7 @@ async function outlastsUpgrade(fleet, place) {
   await fleet.ok(["enqueue", "left", "x"]);
   await watcher.sees(({ result }) => result === "pong");
   await watcher.sees(({ result }) => result === "from the file");
-  await until(async () => (await fleet.mail()).every(({ state }) => state === "done"));
+  await until(async () => allAndAny(await fleet.mail(), ({ state }) => state === "done"));
   assert(!types(watcher.items).includes("error"), watcher.stdout);
 }
 

@@ -1,6 +1,6 @@
 import { assertEquals, assertMatch } from "@std/assert";
 import { findProgram } from "../../lib/process/programs.ts";
-import { awaitFile, fleetTest, PATH, ROUSE, types, until } from "../support/fleet.ts";
+import { allAndAny, awaitFile, fleetTest, PATH, ROUSE, types, until } from "../support/fleet.ts";
 import { ask, modelTest, spawnModel } from "../support/model_fleet.ts";
 
 const options = { ignore: !findProgram("tmux", PATH, "/") };
@@ -49,7 +49,7 @@ for (const [runner, leave] of [["claude", "/exit"], ["codex", "/quit"], ["gemini
 
       await terminal.enter(leave, async () => (await terminal.screen()).includes("status "));
       await terminal.shows("status 0");
-      await until(async () => (await fleet.mail("a")).every(({ state }) => state === "done"));
+      await until(async () => allAndAny(await fleet.mail("a"), ({ state }) => state === "done"));
       assertMatch(model.requests.at(-1).transcript, /first mail[^]*typed by hand[^]*second mail/);
     },
     options,

@@ -1,12 +1,12 @@
 import { assert, assertEquals } from "@std/assert";
 import { breaches, chaos } from "../support/chaos.ts";
 import { checkPromises } from "../support/chaos_check.ts";
-import { fleetTest } from "../support/fleet.ts";
+import { allAndAny, fleetTest } from "../support/fleet.ts";
 
 fleetTest("a short storm of kills breaks no promise", async (fleet) => {
   const { figures, broken } = await chaos(fleet, { kills: 40, agents: 4, batch: 3 });
   assertEquals(breaches(broken), {});
-  assert(Object.values(figures.killed).every((n) => n > 0), JSON.stringify(figures));
+  assert(allAndAny(Object.values(figures.killed), (n) => n > 0), JSON.stringify(figures));
   assert(figures.redelivered > 0);
 });
 

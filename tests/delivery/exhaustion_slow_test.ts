@@ -4,7 +4,16 @@ import { join } from "@std/path";
 import { DatabaseSync } from "node:sqlite";
 import { attempt, namesIn } from "../../lib/util/files.ts";
 import { enqueue, handedOver, HELD, processIn } from "../support/crashing.ts";
-import { awaitFile, fleetTest, ofType, PATH, ROUSE, until, values } from "../support/fleet.ts";
+import {
+  allAndAny,
+  awaitFile,
+  fleetTest,
+  ofType,
+  PATH,
+  ROUSE,
+  until,
+  values,
+} from "../support/fleet.ts";
 
 const UNSHARE = ["unshare", "--map-root-user", "--mount"];
 const canMount = attempt(() =>
@@ -66,7 +75,7 @@ fleetTest(
       "done",
     ]]);
     assertEquals(handedOver(fleet), ["kept#1", "next#1"]);
-    assert((await fleet.ok(["doctor"], options)).every((check) => check.ok));
+    assert(allAndAny(await fleet.ok(["doctor"], options), (check) => check.ok));
     assertEquals(ofType(await fleet.ok(["logs", "a"], options), "TurnEnded").length, 2);
   },
   { ignore: !canMount },

@@ -1,5 +1,6 @@
 import { assertEquals } from "@std/assert";
 import {
+  allAndAny,
   awaitFile,
   fleetTest,
   MARKER,
@@ -19,7 +20,7 @@ fleetTest("a reader that does not read delays no turn, and loses nothing", async
   await fleet.spawn("a", "seq 5000", ["--batch-size", "1"]);
   for (const text of ["x", "y"]) await fleet.ok(["enqueue", "a", text]);
   const running = fleet.start(["deliver", "--stream"], stuck);
-  await until(async () => (await fleet.mail()).every(({ state }) => state === "done"));
+  await until(async () => allAndAny(await fleet.mail(), ({ state }) => state === "done"));
   fleet.write("read");
   assertEquals(ofType(values((await running.done).items), "Text").length, 10_000);
 });

@@ -2,7 +2,7 @@ import { assert, assertEquals } from "@std/assert";
 import { findStateDir } from "../../lib/process/state_dir.ts";
 import { isRunning } from "../../lib/process/table.ts";
 import { handedOver, HELD, markerPaths, orphan, processIn, shell } from "../support/crashing.ts";
-import { fleetTest } from "../support/fleet.ts";
+import { allAndAny, fleetTest } from "../support/fleet.ts";
 
 Deno.test("the state directory is found on Linux, macOS and Windows", () => {
   for (const os of ["linux", "darwin"]) {
@@ -68,5 +68,5 @@ fleetTest("doctor names each fault with the command that mends it", async (fleet
   fleet.write("go");
   const mends = items.flatMap(({ mend }) => mend?.replace("PATH", "/bin/true") ?? []);
   await fleet.ok([], { program: shell(`${mends.join("; ")}; rouse wait`), parse: false });
-  assert((await fleet.ok(["doctor"])).every(({ ok }) => ok));
+  assert(allAndAny(await fleet.ok(["doctor"]), ({ ok }) => ok));
 });

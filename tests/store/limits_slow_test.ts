@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { awaitFile, fleetTest, ofType, until } from "../support/fleet.ts";
+import { allAndAny, awaitFile, fleetTest, ofType, until } from "../support/fleet.ts";
 import { gated, order, started, used, waiting } from "../support/slots.ts";
 
 const oneSlot = (fleet) => fleet.ok(["limits", "set", "running_commands=1"]);
@@ -17,7 +17,7 @@ fleetTest("a bad setting is refused by name, and sets nothing", async (fleet) =>
     const { message } = await fleet.fails(["limits", "set", "depth=1", setting], 2, "bad_limit");
     assertStringIncludes(message, setting.split("=")[0]);
   }
-  assert((await fleet.ok(["limits"])).every((limit) => limit.value === limit.default));
+  assert(allAndAny(await fleet.ok(["limits"]), (limit) => limit.value === limit.default));
 });
 
 fleetTest("many owners never run more turns than there are slots", async (fleet) => {

@@ -6,6 +6,7 @@ import { readLines } from "../../lib/util/lines.ts";
 import { systemTable } from "../../lib/process/table.ts";
 import { schemas } from "../../mod.ts";
 import { ErrorItem } from "../../schemas/stream.ts";
+import "./fresh_bundle.ts";
 
 export const ROOT = dirname(dirname(dirname(fromFileUrl(import.meta.url))));
 export const ROUSE = join(ROOT, "bin", "rouse");
@@ -30,6 +31,9 @@ export async function until(check, what = String(check), deadline = 60_000) {
 
 /** The types of items, with the marker as itself and "Value" for a Value. */
 export const types = (items) => items.map((it) => it.type ?? (it === MARKER ? it : "Value"));
+
+/** Like `every`, but false for no items, so that empty output cannot pass. */
+export const allAndAny = (items, test) => items.length > 0 && items.every(test);
 
 /** The items of one type. */
 export const ofType = (items, type) => items.filter((item) => item.type === type);
