@@ -98,6 +98,7 @@ Deno.test("every error code that the source names is in the wire format's table"
   const codes = source.match(
     /(?<=\b(?:badInput|refused|RouseError|warningItem)\(\s*")\w+|(?<=")store_\w+(?=")/g,
   );
+  assert(codes?.includes("bad_request"), "The pattern no longer finds the codes.");
   const wire = read("docs/wire.md");
   assertEquals([...new Set(codes)].filter((code) => !wire.includes(`\`${code}\``)), []);
 });

@@ -45,6 +45,7 @@ modelTest("a team finishes after all owners are killed and one deliver", async (
   );
   for (const { agent_instance_hierarchy: agent } of agents) {
     const turns = ofType(await fleet.ok(["logs", agent]), "TurnEnded");
+    assert(turns.length > 0, agent);
     assertEquals(turns.filter((it) => it.outcome === "failed" || it.denied_tools), []);
   }
 });

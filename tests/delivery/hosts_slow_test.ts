@@ -213,8 +213,10 @@ hostsTest("the password shows in no output, file or argument", async ({ a, proxy
       );
     }
   }
+  const doctor = await a.run(["doctor"]);
+  assert(doctor.items.length > 0, doctor.stderr);
   shown.push(
-    (await a.run(["doctor"])).stdout,
+    doctor.stdout,
     (await a.fails(["store", "copy", url], 2, "bad_store")).message,
   );
   proxy.refuses = true;

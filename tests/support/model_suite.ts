@@ -253,7 +253,9 @@ export function modelSuite(runner, typed = (text) => text) {
       );
       assertEquals(made, ["inside"]);
       if (runner === "codex") return;
-      for (const { denied_tools } of await logged(fleet, "a", "TurnEnded")) {
+      const turns = await logged(fleet, "a", "TurnEnded");
+      assert(turns.length > 0);
+      for (const { denied_tools } of turns) {
         assertMatch(denied_tools.join(), /Bash|run_shell_command|by-shell|> later/);
       }
     },
