@@ -18,8 +18,6 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     env:
-      # Resolves @std/… through deno.json, to the real packages on JSR.
-      ROUSE_IMPORT_MAP: ${{ github.workspace }}/deno.json
       ROUSE_TEST_COMPILE: "1"
     steps:
       - uses: actions/checkout@v4
@@ -32,6 +30,7 @@ jobs:
         run: |
           brew install jq tmux fish postgresql@17
           echo "$(brew --prefix postgresql@17)/bin" >> "$GITHUB_PATH"
+      - run: sh .github/use-std
       - run: sh .ci/run
       - run: scripts/deno publish --dry-run --allow-slow-types
 
@@ -44,13 +43,13 @@ jobs:
           - { os: macos-latest, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.os }}
     env:
-      ROUSE_IMPORT_MAP: ${{ github.workspace }}/deno.json
       BINARY: rouse-${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - run: sh .github/use-std
       - run: sh scripts/compile --target "${{ matrix.target }}" --output "$BINARY"
       - run: sh scripts/smoke "$BINARY"
       - uses: actions/upload-artifact@v4
