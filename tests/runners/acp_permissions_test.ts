@@ -1,16 +1,11 @@
 import { assertEquals } from "@std/assert";
-import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { choosePermission } from "../../lib/runners/acp_permissions.ts";
 import { PERMISSIONS } from "../../schemas/definition.ts";
 
-const KINDS = ["allow_always", "allow_once", "reject_always", "reject_once"] as const;
+const KINDS = ["allow_always", "allow_once", "reject_always", "reject_once"];
 
 /** What is chosen at read-only, edit and full. */
-function choices(
-  cwd: string,
-  call: Partial<ToolCallUpdate>,
-  kinds: readonly PermissionOption["kind"][] = KINDS,
-) {
+function choices(cwd, call, kinds = KINDS) {
   const options = kinds.map((kind) => ({ kind, optionId: kind, name: kind }));
   return PERMISSIONS.map((permissions) =>
     choosePermission({ permissions, cwd }, { toolCallId: "1", ...call }, options)?.kind
@@ -22,14 +17,14 @@ const FROM_EDIT = ["reject_once", "allow_once", "allow_once"];
 const ONLY_FULL = ["reject_once", "reject_once", "allow_once"];
 
 Deno.test("an ACP tool is allowed by its kind, and an unknown kind only at full", () => {
-  for (const kind of ["read", "search", "think"] as const) {
+  for (const kind of ["read", "search", "think"]) {
     assertEquals(choices("/", { kind }), ALWAYS);
   }
-  for (const kind of ["edit", "delete", "move"] as const) {
+  for (const kind of ["edit", "delete", "move"]) {
     assertEquals(choices("/", { kind, locations: [{ path: "a" }] }), FROM_EDIT);
     assertEquals(choices("/", { kind, rawInput: { path: "anywhere" } }), ONLY_FULL);
   }
-  for (const kind of ["execute", "fetch", "switch_mode", "other", undefined] as const) {
+  for (const kind of ["execute", "fetch", "switch_mode", "other", undefined]) {
     assertEquals(choices("/", { kind }), ONLY_FULL);
   }
 });
@@ -49,7 +44,7 @@ Deno.test("edit allows no write outside the agent's directory, by any path", () 
     for (const name of ["work", "work2"]) Deno.mkdirSync(`${top}/${name}`);
     Deno.symlinkSync(`${top}/work2`, `${cwd}/out`);
     Deno.symlinkSync(`${top}/nothing`, `${cwd}/dangling`);
-    const edit = (path: string) => choices(cwd, { kind: "edit", locations: [{ path }] });
+    const edit = (path) => choices(cwd, { kind: "edit", locations: [{ path }] });
     for (const path of ["a", `${cwd}/new/deep/a`]) assertEquals(edit(path), FROM_EDIT, path);
     for (
       const path of [
@@ -64,7 +59,7 @@ Deno.test("edit allows no write outside the agent's directory, by any path", () 
     ) {
       assertEquals(edit(path), ONLY_FULL, path);
     }
-    const content = [{ type: "diff" as const, path: `${top}/a`, newText: "" }];
+    const content = [{ type: "diff", path: `${top}/a`, newText: "" }];
     assertEquals(choices(cwd, { kind: "edit", content }), ONLY_FULL);
   } finally {
     Deno.removeSync(top, { recursive: true });
@@ -72,7 +67,7 @@ Deno.test("edit allows no write outside the agent's directory, by any path", () 
 });
 
 Deno.test("rouse's own tools are allowed at every level, and no look-alike is", () => {
-  const from = (server_name: string) => ({ "gemini-cli": { mcp: { server_name } } });
+  const from = (server_name) => ({ "gemini-cli": { mcp: { server_name } } });
   assertEquals(choices("/", { _meta: from("rouse") }), ALWAYS);
   assertEquals(choices("/", { title: "mcp__rouse__message" }), ALWAYS);
   assertEquals(choices("/", { title: "mcp__rouse__message", kind: "execute" }), ONLY_FULL);

@@ -1,9 +1,8 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import * as fc from "fast-check";
 import { escapeFileMentions, escapeSkillMentions, formatPrompt } from "../../lib/runners/prompt.ts";
-import type { Message } from "../../schemas/mail.ts";
 
-function message(text: string, fields: Partial<Message> = {}): Message {
+function message(text, fields = {}) {
   return {
     type: "Message",
     id: "7",
@@ -20,8 +19,8 @@ function message(text: string, fields: Partial<Message> = {}): Message {
 }
 
 /** Splits a prompt as its first line tells the model to. */
-function read(prompt: string) {
-  const mark = prompt.match(/\[rouse \w+\]/)![0];
+function read(prompt) {
+  const mark = prompt.match(/\[rouse \w+\]/)[0];
   return prompt.split(`\n\n${mark} `).slice(1, -1).map((part) => {
     const end = part.indexOf("\n");
     return { header: part.slice(0, end), text: part.slice(end + 1) };
@@ -65,6 +64,6 @@ Deno.test("escaping touches only what a CLI would act on, and says that it did",
   assertEquals(escapeFileMentions(plain), plain);
   const [skills, note] = escapeSkillMentions("$deploy [$X](/s) [@p](plugin://p) a@b").split("\n");
   assertEquals(skills, "$\\deploy [$\\X](/s) [@\\p](plugin://p) a@b");
-  assertStringIncludes(note!, "backslash");
+  assertStringIncludes(note, "backslash");
   assertMatch(escapeFileMentions("@a \\@b"), /^\\@a \\\\@b\n[^@]*backslash[^@]*$/);
 });
