@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { parse } from "@decimalturn/toml-patch";
 import { dirname, join } from "@std/path";
 import { fleetTest, ofType, PATH, ROUSE, types } from "../support/fleet.ts";
 
@@ -84,11 +85,17 @@ fleetTest("install writes through a link, and keeps what was added to its entry"
 
 fleetTest("install changes no file if it cannot read one, and names the fault", async (fleet) => {
   const faults = [
-    ["claude", ".claude/settings.json", '{\n"a": 1,\n}', /line 3 should have a key/],
+    ["claude", ".claude/settings.json", '{\n"a": 1,\n,}', /line 3 is not JSON/],
     ["claude", ".claude/settings.json", '{"hooks": []}', /hooks should be an object/],
     ["claude", ".claude/settings.json", Uint8Array.of(255, 254, 123, 0, 125, 0), /not UTF-8/],
     ["codex", ".codex/config.toml", 'a = "open\n', /line 1 is not TOML/],
-    ["codex", ".codex/config.toml", "\nmcp_servers = {}", /line 2 should be a table/],
+    ["codex", ".codex/config.toml", "\nmcp_servers = 1", /mcp_servers should be a table/],
+    [
+      "codex",
+      ".codex/config.toml",
+      'key = "hush"\nkey = "hush"',
+      /^(?!.*hush).*line 2 is not TOML/s,
+    ],
   ];
   for (const [host, name, content, cause] of faults) {
     const path = put(fleet, name, content);
@@ -103,4 +110,57 @@ fleetTest("install changes no file if it cannot read one, and names the fault", 
   const names = (path) => [...Deno.readDirSync(join(fleet.root, path))].map(({ name }) => name);
   assertEquals(names(".").sort(), [".claude", ".codex", "work"]);
   assertEquals(names(".codex"), ["config.toml"]);
+});
+
+fleetTest(
+  "install joins Codex's servers however they are spelled, and leaves again",
+  async (fleet) => {
+    const name = ".codex/config.toml";
+    const spellings = [
+      'mcp_servers = { other = { command = "x" } }\n',
+      '\ufeff# mine\r\nmcp_servers={other={command="x",args=["a",]}} # all\r\nb = 1',
+      'mcp_servers.other.command = "x"\n  \n[tui]\r\nn = 1.0\n# end',
+      '[mcp_servers]\nother = { command = "x" }\n',
+    ];
+    for (const text of spellings) {
+      put(fleet, name, text);
+      await fleet.ok(["install", "codex"]);
+      const { other, rouse } = parse(get(fleet, name)).mcp_servers;
+      assertEquals([other.command, rouse.args.at(-1)], ["x", "mcp"]);
+      assert(
+        !/,\s*}/.test(get(fleet, name)),
+        "TOML 1.0 has no comma at the end of an inline table",
+      );
+      assertEquals(changes(await fleet.ok(["install", "codex"])), ["none"]);
+      await fleet.ok(["install", "codex", "--remove"]);
+      assertEquals(get(fleet, name), text);
+    }
+  },
+);
+
+fleetTest("install mends an entry of its own in Codex's settings", async (fleet) => {
+  const entries = [
+    '[mcp_servers.rouse.env_vars]\nA = "b"\n[mcp_servers.rouse.env]\nMINE = "1"\n',
+    '[mcp_servers.rouse]\nenv_vars.A = "b"\nenv.MINE = "1"\n',
+    'mcp_servers.rouse.env.MINE = "1"\n',
+    '[mcp_servers]\nrouse = { command = "old", env = { MINE = "1" } }\n',
+  ];
+  for (const text of entries) {
+    const path = put(fleet, ".codex/config.toml", text);
+    await fleet.ok(["install", "codex"]);
+    const { env, env_vars } = parse(Deno.readTextFileSync(path)).mcp_servers.rouse;
+    assertEquals([env.MINE, env_vars.includes("ROUSE_HOME")], ["1", true]);
+    await fleet.ok(["install", "codex", "--remove"]);
+    assert(!Deno.readTextFileSync(path).includes("rouse"));
+  }
+});
+
+fleetTest("install takes trailing commas, and --remove leaves no white space", async (fleet) => {
+  const name = ".gemini/settings.json";
+  for (const text of ['{\n  "ui": { "a": [1,], },\n}\n', "{\n  // none yet\n}\n", "{\n}\n"]) {
+    put(fleet, name, text);
+    assertEquals(changes(await fleet.ok(["install", "gemini"])), ["add"]);
+    await fleet.ok(["install", "gemini", "--remove"]);
+    assertEquals(get(fleet, name), text);
+  }
 });

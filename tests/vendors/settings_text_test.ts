@@ -40,18 +40,35 @@ Deno.test("a TOML table is found however it is spelled, with what Codex added be
   const others = "# about other\n[mcp_servers.rouse2]\nargs = ['''\n[x]\n''']";
   const text = `[ "mcp_servers" . 'rouse' ] # ours\nargs = [\n  "a", # one\n]\nenabled = true\n\n` +
     `[mcp_servers.rouse.tools.message]\nargs = 1\n${others}`;
-  assertEquals(getToml(text, table, "args"), '["a"]');
-  assertEquals(setToml(text, table, "args", ["b"]), text.replace('[\n  "a", # one\n]', '["b"]'));
-  assertEquals(setToml(text, table, "n", 1), text.replace("true\n", "true\nn = 1\n"));
+  assertEquals(getToml(text, [...table, "args"]), ["a"]);
+  assertEquals(
+    setToml(text, [...table, "args"], ["b"]),
+    text.replace('[\n  "a", # one\n]', '["b"]'),
+  );
+  assertEquals(setToml(text, [...table, "n"], 1), text.replace("true\n", "true\nn = 1\n"));
   assertEquals(removeToml(text, table), others);
-  assertEquals(setToml(others, table, "n", 1), `${others}\n\n[mcp_servers.rouse]\nn = 1`);
+  assertEquals(setToml(others, [...table, "n"], 1), `${others}\n\n[mcp_servers.rouse]\nn = 1`);
 });
 
 Deno.test("TOML with a table added and removed again is the same text, however it was saved", () => {
   for (
     const text of ["", "\ufeff", "a = 1", "# é", "\ufeffa = 1\r\n", "a = 1\r\nb = 2", "a = 1\n\n"]
   ) {
-    assertEquals(removeToml(setToml(text, ["t"], "n", 1), ["t"]), text);
+    assertEquals(removeToml(setToml(text, ["t", "n"], 1), ["t"]), text);
   }
-  assertThrows(() => setToml("a =\u00a01", ["t"], "n", 1), SyntaxError, "line 1");
+  assertThrows(() => setToml("a =\u00a01", ["t", "n"], 1), SyntaxError, "line 1");
+});
+
+Deno.test("JSON with comments and trailing commas is the same text after adding and removing", () => {
+  const gap = fc.constantFrom("", " ", "\n", " // c\n", "/* c */", "\n  // c\n");
+  const shape = fc.constantFrom("{_}", '{_"a":1_}', '{_"a":[1,]_,_}', '\ufeff{_"a":"//"_,_"b":2_}');
+  const check = (shape, gaps) => {
+    let at = 0;
+    const text = shape.replace(/_/g, () => gaps[at++]);
+    const added = setJson(setJson(text, ["x", "k"], 1), ["y", 0], 2);
+    assertEquals(getJson(added, []), { ...getJson(text, []), x: { k: 1 }, y: [2] });
+    assertEquals(removeJson(removeJson(added, ["x", "k"]), ["y", 0]), text);
+  };
+  fc.assert(fc.property(shape, fc.array(gap, { minLength: 4, maxLength: 4 }), check), SEEDED);
+  assertEquals(removeJson('{"a": 1, "b": 2}', ["a"]), '{"b": 2}');
 });

@@ -6,6 +6,15 @@ import { attempt, ifPresent } from "../../util/files.ts";
 import { getJson, type JsonPath, removeJson, setJson } from "./json_text.ts";
 import { getToml, removeToml, setToml } from "./toml_text.ts";
 
+interface Format {
+  get(text: string, place: JsonPath): unknown;
+  set(text: string, place: JsonPath, value: unknown): string;
+  remove(text: string, place: JsonPath): string;
+}
+
+const TOML: Format = { get: getToml, set: setToml, remove: removeToml };
+const JSONC: Format = { get: getJson, set: setJson, remove: removeJson };
+
 function read(path: string): string {
   const bytes = ifPresent(() => Deno.readFileSync(path)) ?? new Uint8Array();
   const text = attempt(() =>
@@ -26,7 +35,7 @@ export class SettingsFile {
   /** What was looked at, and what becomes of it. */
   readonly settings: Setting[] = [];
   readonly #original: string;
-  readonly #isToml: boolean;
+  readonly #format: Format;
   #text: string;
 
   /** Reads the file, if there is one, and lets `edit` change it. Nothing is written. */
@@ -44,32 +53,28 @@ export class SettingsFile {
   }
 
   private constructor(readonly path: string) {
-    this.#isToml = path.endsWith(".toml");
+    this.#format = path.endsWith(".toml") ? TOML : JSONC;
     this.#original = read(path);
-    this.#text = this.#isToml || this.#original.trim() ? this.#original : "{}\n";
+    this.#text = this.#format === TOML || this.#original.trim() ? this.#original : "{}\n";
   }
 
-  /** The value at a place in a JSON file. */
+  /** The value at a place, if there is one. */
   get(place: JsonPath): unknown {
-    return getJson(this.#text, place);
+    return this.#format.get(this.#text, place);
   }
 
   /** Sets a value, unless it is that already. */
   set(place: JsonPath, value: unknown): void {
-    const [table, key] = [place.slice(0, -1) as string[], place.at(-1) as string];
-    const old = this.#isToml ? getToml(this.#text, table, key) : JSON.stringify(this.get(place));
+    const old = JSON.stringify(this.get(place));
     const change = old === JSON.stringify(value) ? "none" : old ? "replace" : "add";
     this.#record(place, { change, value });
-    if (change === "none") return;
-    this.#text = this.#isToml
-      ? setToml(this.#text, table, key, value)
-      : setJson(this.#text, place, value);
+    if (change !== "none") this.#accept(this.#format.set(this.#text, place, value));
   }
 
   /** Removes a value, if it is there. */
   remove(place: JsonPath): void {
     const before = this.#text;
-    this.#text = this.#isToml ? removeToml(before, place as string[]) : removeJson(before, place);
+    this.#accept(this.#format.remove(before, place));
     if (this.#text !== before) this.#record(place, { change: "remove" });
   }
 
@@ -101,6 +106,12 @@ export class SettingsFile {
         `Cannot save ${this.path}: ${causeOf(error)}. It is as it was. Run this command again.`,
       );
     }
+  }
+
+  /** Parses the result of an edit, so that a file which its program cannot read is never saved. */
+  #accept(text: string): void {
+    this.#format.get(text, []);
+    this.#text = text;
   }
 
   #record(place: JsonPath, what: Pick<Setting, "change" | "value">): void {

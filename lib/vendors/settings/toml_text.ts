@@ -1,81 +1,47 @@
-// Changes one table in TOML text, and leaves every other byte alone.
+// Changes one value in TOML text, and leaves every other byte alone. The library's `patch` gets only
+// the statement that changes: given a whole file, it evens out line ends and blank lines.
+import { parse, parseDocument, patch } from "@decimalturn/toml-patch";
 
-/** A header or an assignment, up to and with the end of its last line. */
+/** A header or an assignment, as whole lines. */
 interface Statement {
   start: number;
   end: number;
   /** The table that it opens, or is in. */
   table: string[];
-  /** Null for a header. */
-  key: string[] | null;
-  /** The value as written, without blanks and comments. */
-  value: string;
+  /** The table, and for an assignment its key. */
+  path: string[];
 }
 
-const PART = String.raw`[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`;
-const KEY = String.raw`[ \t]*(?:${PART})(?:[ \t]*\.[ \t]*(?:${PART}))*[ \t]*`;
-const OPENING = new RegExp(String.raw`[ \t]*\[\[?(${KEY})\]\]?|(${KEY})=`, "y");
-const BLANK_LINES = /\ufeff?(?:[ \t]*(?:#.*)?(?:\r?\n|$))*/y;
-const TOKEN = new RegExp(
-  String.raw`"""(?:[^\\]|\\[^])*?"{3,5}|'''[^]*?'{3,5}|(?!"""|''')(?:${PART})|#.*|[\t\r\n !$-&(-~]`,
-  "y",
-);
-
-const partsOf = (key: string): string[] =>
-  key.match(new RegExp(PART, "g"))!.map((part) => part.replace(/^["']|["']$/g, ""));
+type Table = Record<string, unknown>;
 
 const startsWith = (path: string[], prefix: string[]): boolean =>
   prefix.every((part, i) => path[i] === part);
 
-function scan(text: string): Statement[] {
-  const statements: Statement[] = [];
-  let at = 0;
-  const take = (pattern: RegExp): RegExpExecArray | null => {
-    pattern.lastIndex = at;
-    const found = pattern.exec(text);
-    at += found?.[0].length ?? 0;
-    return found;
-  };
-  for (let table: string[] = []; take(BLANK_LINES), at < text.length;) {
-    const start = at;
-    const fail = (): never => {
-      throw new SyntaxError(`line ${text.slice(0, start).split("\n").length} is not TOML`);
-    };
-    const [, header, key] = take(OPENING) ?? fail();
-    if (header) table = partsOf(header);
-    let value = "";
-    for (let depth = 0; depth > 0 || at < text.length;) {
-      const [token] = take(TOKEN) ?? fail();
-      if (token === "\n" && depth === 0) break;
-      if (token === "[" || token === "{") depth++;
-      if (token === "]" || token === "}") depth--;
-      if (!/^[\s#]/.test(token)) value += token;
-    }
-    if (!key !== !value) fail();
-    statements.push({ start, end: at, table, key: key ? partsOf(key) : null, value });
+function valuesOf(text: string): Table {
+  try {
+    return parse(text, { integersAsBigInt: false });
+  } catch (error) {
+    // The library's message quotes the line, which may hold a secret.
+    const { line } = error as { line?: number };
+    throw new SyntaxError(`${line ? `line ${line}` : "it"} is not TOML`);
   }
-  return statements;
 }
 
-/** The statements of a table and of those below it. Throws if it is not spelled with a header. */
-function statementsOf(text: string, table: string[]): Statement[] {
-  const all = scan(text);
-  for (const { table: above, key, start } of all) {
-    const path = [...above, ...key ?? []];
-    if (key && above.length < table.length && startsWith(path, table.slice(0, path.length))) {
-      const line = text.slice(0, start).split("\n").length;
-      throw new SyntaxError(`line ${line} should be a table with a header, [${path.join(".")}]`);
-    }
-  }
-  return all.filter((statement) => startsWith(statement.table, table));
-}
-
-const assignment = (own: Statement[], table: string[], key: string): Statement | undefined =>
-  own.find((it) => it.table.length === table.length && it.key?.join(".") === key);
-
-/** The value of a key as it is written, less blanks. Bad TOML throws a `SyntaxError`. */
-export function getToml(text: string, table: string[], key: string): string | undefined {
-  return assignment(statementsOf(text, table), table, key)?.value.replace(/,\]$/, "]");
+function statementsOf(text: string): Statement[] {
+  const starts = [...text.matchAll(/\n/g)].map(({ index }) => index + 1);
+  starts.unshift(text.startsWith("\ufeff") ? 1 : 0);
+  const lines = ({ start, end }: Record<"start" | "end", { line: number }>) => ({
+    start: starts[start.line - 1]!,
+    end: starts[end.line]!,
+  });
+  return parseDocument(text).cst.flatMap((block) => {
+    const table = "items" in block ? block.key.item.value : [];
+    const assignments = ("items" in block ? block.items : [block]).flatMap((it) =>
+      "key" in it ? [{ ...lines(it.loc), table, path: [...table, ...it.key.value] }] : []
+    );
+    const header = "items" in block ? [{ ...lines(block.key.loc), table, path: table }] : [];
+    return [...header, ...assignments];
+  });
 }
 
 /** Applies an edit that works on whole lines. A text with no final line end keeps having none. */
@@ -85,27 +51,62 @@ function byLines(text: string, edit: (lines: string, eol: string) => string): st
   return edit(text + eol, eol).replace(/\r?\n$/, "");
 }
 
-/** The text with this key set. Strings, numbers and arrays are spelled in TOML as in JSON. */
-export function setToml(text: string, table: string[], key: string, value: unknown): string {
+/** If the path leads into an inline table, the text with the value there set or, if none, removed. */
+function patchInline(text: string, path: string[], value?: unknown): string | undefined {
+  const holder = statementsOf(text).find((it) =>
+    it.table.length < it.path.length && it.path.length < path.length && startsWith(path, it.path)
+  );
+  if (!holder) return undefined;
+  const source = text.slice(holder.start, holder.end);
+  const root = parse(source);
+  const parent: Table = path.slice(holder.table.length, -1).reduce((it, k) => it[k] ??= {}, root);
+  if (value === undefined) delete parent[path.at(-1)!];
+  else parent[path.at(-1)!] = value;
+  // A comma at the end of an inline table is not TOML 1.0.
+  const patched = patch(source, root, { trailingComma: false });
+  return text.slice(0, holder.start) + patched + text.slice(holder.end);
+}
+
+/** The value at a path, if there is one. Bad TOML throws a `SyntaxError` that names the place. */
+export function getToml(text: string, path: string[]): unknown {
+  return path.reduce<unknown>((table, key, depth) => {
+    if (table === undefined) return undefined;
+    if (Object.prototype.toString.call(table) === "[object Object]") return (table as Table)[key];
+    throw new SyntaxError(`${path.slice(0, depth).join(".")} should be a table`);
+  }, valuesOf(text));
+}
+
+/** The text with this value at the path. Strings, numbers and arrays are spelled as in JSON. */
+export function setToml(text: string, path: string[], value: unknown): string {
+  const isNew = getToml(text, path) === undefined;
   return byLines(text, (lines, eol) => {
-    const own = statementsOf(lines, table);
-    const old = assignment(own, table, key);
-    const last = own.findLast((it) => it.table.length === table.length);
+    const patched = patchInline(lines, path, value);
+    if (patched !== undefined) return patched;
+    const table = path.slice(0, -1);
+    const own = (): Statement[] =>
+      statementsOf(lines).filter((it) =>
+        it.table.length < path.length && startsWith(it.path, table)
+      );
+    const old = own().find((it) => it.path.length === path.length && startsWith(it.path, path));
+    // A table may have the name that the value is to get.
+    if (!old && !isNew) lines = removeToml(lines, path);
+    const last = old ?? own().at(-1);
     const at = last?.end ?? lines.length;
     const header = last ? "" : `${lines.includes("\n") ? eol : ""}[${table.join(".")}]${eol}`;
+    const key = path.slice((last?.table ?? table).length).join(".");
     return `${lines.slice(0, old?.start ?? at)}${header}${key} = ${JSON.stringify(value)}${eol}` +
-      lines.slice(old?.end ?? at);
+      lines.slice(at);
   });
 }
 
-/** The text without a table and those below it. Comments on lines of their own stay. */
-export function removeToml(text: string, table: string[]): string {
-  return byLines(
-    text,
-    (lines) =>
-      statementsOf(lines, table).reduceRight((left, { start, end, key }) => {
-        const before = left.slice(0, start);
-        return (key ? before : before.replace(/(?<=\n)\r?\n$/, "")) + left.slice(end);
-      }, lines),
-  );
+/** The text without the value or table at the path. Comments on lines of their own stay. */
+export function removeToml(text: string, path: string[]): string {
+  if (getToml(text, path) === undefined) return text;
+  return byLines(text, (lines) =>
+    patchInline(lines, path) ??
+      statementsOf(lines).filter((it) => startsWith(it.path, path)).reduceRight((left, it) => {
+        const before = left.slice(0, it.start);
+        const isHeader = it.path.length === it.table.length;
+        return (isHeader ? before.replace(/(?<=\n)\r?\n$/, "") : before) + left.slice(it.end);
+      }, lines));
 }
