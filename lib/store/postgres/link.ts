@@ -3,6 +3,7 @@ import type { Client, QueryResult } from "pg";
 import { causeOf, RouseError } from "../../../schemas/error.ts";
 import { FORMAT, migrationsFrom } from "../migrations.ts";
 import type { Param, Topic } from "../store.ts";
+import { connect } from "./connect.ts";
 import type { Settings } from "./settings.ts";
 
 /** The advisory lock that writers take: "rouse" in ASCII. */
@@ -135,7 +136,11 @@ export class Link {
     const { severity, code = "" } = error as { severity?: string; code?: string };
     const cause = causeOf(error) || code;
     // Only the server's own errors have a severity; the rest are the network's, or of TLS.
-    const state = severity ? code : /certificate|issuer|support SSL/i.test(cause) ? "28" : "08";
+    const state = severity
+      ? code
+      : /certificate|issuer|support SSL|channel binding/i.test(cause)
+      ? "28"
+      : "08";
     const [, ours, advice] = FAULTS.find(([pattern]) => pattern.test(state))!;
     return new RouseError(ours, `Cannot use the store ${this.label}: ${cause}. ${advice}`);
   }
@@ -162,7 +167,7 @@ export class Link {
         ({ payload }) => this.#listeners.forEach((tell) => tell(payload as Topic)),
       );
       try {
-        await client.connect();
+        await connect(client, this.#settings);
         this.#client = client;
         break;
       } catch (error) {

@@ -1,6 +1,8 @@
-// From a URL and the PG* variables to connection settings, with libpq's meanings. The client has a
-// parser of its own, but it reads globals, knows few of the variables, and gives sslmode others.
+// From a URL and the PG* variables to connection settings, with libpq's meanings. The libraries get
+// only the parsing: left to themselves they read this process's variables, and give sslmode others.
 import type { ClientConfig } from "pg";
+import { parse } from "pg-connection-string";
+import pgpass from "pgpass/lib/helper.js";
 import { badInput, causeOf, type RouseError } from "../../../schemas/error.ts";
 
 const VARIABLES = {
@@ -17,8 +19,18 @@ const VARIABLES = {
   sslrootcert: "PGSSLROOTCERT",
   sslcert: "PGSSLCERT",
   sslkey: "PGSSLKEY",
+  channel_binding: "PGCHANNELBINDING",
+  target_session_attrs: "PGTARGETSESSIONATTRS",
 };
-const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+const CHOICES = {
+  sslmode: ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"],
+  channel_binding: ["disable", "prefer", "require"],
+  target_session_attrs: ["any", "read-write", "read-only", "primary", "standby", "prefer-standby"],
+};
+
+// A stray @ shows a password that is not encoded, but one after `?name=` belongs to that parameter.
+const URL_FORM =
+  /^postgres(?:ql)?:\/\/((?![^@]*\?\w+=)[^@/]*@)?([^@/?]*)(?:\/([^@?]*))?(?:\?(.*))?$/;
 
 type Parameters = Partial<Record<keyof typeof VARIABLES, string>>;
 
@@ -28,6 +40,10 @@ export interface Settings {
   label: string;
   /** The ways to connect, to be tried in order. */
   attempts: ClientConfig[];
+  /** Whether the server must prove, by the password, that the TLS connection ends at itself. */
+  requiresBinding: boolean;
+  /** The kind of server that is wanted, if not any will do. */
+  target: string | undefined;
 }
 
 // The URL is never quoted, since any part of a malformed one may be the password.
@@ -37,31 +53,32 @@ function bad(problem: string): RouseError {
 
 /** The parameters that a URL gives. */
 export function parseUrl(url: string): Parameters {
-  // An @ that follows `?name=` belongs to that parameter, which may be the password.
-  const form =
-    /^postgres(?:ql)?:\/\/(?:(?![^@]*\?\w+=)([^:@/]*)(?::([^@/]*))?@)?(\[[^\]]*\]|[^:@/?]*)(?::(\d+))?(?:\/([^?@]*))?(?:\?(.*))?$/;
-  const [whole, user, password, host, port, dbname, query = ""] = form.exec(url.trim()) ?? [];
-  const malformed = bad(
-    "it must be like postgres://user@host:5432/database, with any special character percent-encoded",
-  );
-  if (!whole) throw malformed;
-  const pairs = query.split("&").filter(Boolean).map((pair) => pair.split(/=(.*)/s));
-  if (pairs.some(([name]) => !Object.hasOwn(VARIABLES, name!))) {
+  let given: Record<string, string | null | undefined>;
+  try {
+    const [, login = "", server, dbname = "", query = ""] = URL_FORM.exec(url.trim())!;
+    // The library guesses at a bad percent sign, where this throws.
+    decodeURIComponent(url);
+    // To libpq these characters are ordinary, and the host may be left out before a port.
+    const hasHost = /^[^:]/.test(server!);
+    const address = `${login}${hasHost ? "" : "none"}${server}`.replace(
+      /[ #?]/g,
+      encodeURIComponent,
+    );
+    const { user, password, host, port } = parse(`postgres://${address}`);
+    const pairs = [...new URLSearchParams(query.replaceAll("+", "%2B"))];
+    given = {
+      ...{ user, password, host: hasHost ? host : "", port, dbname: decodeURIComponent(dbname) },
+    };
+    for (const [name, value] of pairs) given[name] = value || given[name];
+  } catch {
+    throw bad(
+      "it must be like postgres://user@host:5432/database, with any special character percent-encoded",
+    );
+  }
+  if (Object.keys(given).some((name) => !Object.hasOwn(VARIABLES, name))) {
     throw bad(`it has a parameter other than ${Object.keys(VARIABLES).join(", ")}`);
   }
-  const parts = Object.entries({
-    user,
-    password,
-    host: host!.replace(/^\[|\]$/g, ""),
-    port,
-    dbname,
-  });
-  try {
-    const given = [...parts, ...pairs].filter(([, value]) => value);
-    return Object.fromEntries(given.map(([name, value]) => [name, decodeURIComponent(value!)]));
-  } catch {
-    throw malformed;
-  }
+  return Object.fromEntries(Object.entries(given).filter(([, value]) => value));
 }
 
 /** The settings for a URL. What it leaves out comes from the environment. */
@@ -73,10 +90,16 @@ export function settingsOf(url: string, env: Record<string, string>): Settings {
   const { host = "localhost", port = "5432", user = env.USER ?? env.LOGNAME, sslmode = "prefer" } =
     given;
   if (!user) throw bad("it names no user, and PGUSER is not set");
-  if (!SSL_MODES.includes(sslmode)) throw bad(`sslmode must be one of ${SSL_MODES.join(", ")}`);
+  for (const [name, choices] of Object.entries(CHOICES)) {
+    const value = given[name as keyof typeof CHOICES];
+    if (value && !choices.includes(value)) {
+      throw bad(`${name} must be one of ${choices.join(", ")}`);
+    }
+  }
   const database = given.dbname ?? user;
   const passfile = given.passfile ?? `${env.HOME}/.pgpass`;
-  const password = given.password ?? passwordFrom(passfile, [host, port, database, user]);
+  const password = given.password ?? passwordFrom(passfile, { host, port, database, user });
+  const timeout = Number(given.connect_timeout);
   const config: ClientConfig = {
     ...{ host, port: Number(port), user, database },
     // A function, so that the client never falls back on this process's own variables.
@@ -89,15 +112,25 @@ export function settingsOf(url: string, env: Record<string, string>): Settings {
     },
     options: given.options,
     application_name: given.application_name ?? "rouse",
-    connectionTimeoutMillis: 1000 * (Number(given.connect_timeout) || 3),
+    connectionTimeoutMillis: 1000 * (Number.isNaN(timeout) ? 3 : Math.max(timeout, 0)),
     keepAlive: true,
   };
   const plain = { ...config, ssl: false };
-  const label = `postgres://${user}@${host}:${port}/${database}`;
-  if (sslmode === "disable" || host.startsWith("/")) return { label, attempts: [plain] };
-  const secure = { ...config, ssl: tlsOptions(sslmode, given, env.HOME) };
+  const { channel_binding: binding = "disable", target_session_attrs: target } = given;
+  const settings = {
+    label: `postgres://${user}@${host}:${port}/${database}`,
+    requiresBinding: binding === "require",
+    // With one host, a preference leaves no choice.
+    target: target === "any" || target === "prefer-standby" ? undefined : target,
+  };
+  if (sslmode === "disable" || host.startsWith("/")) {
+    if (settings.requiresBinding) throw bad("channel_binding=require needs TLS");
+    return { ...settings, attempts: [plain] };
+  }
+  const ssl = tlsOptions(sslmode, given, env.HOME);
+  const secure = { ...config, ssl, enableChannelBinding: binding !== "disable" };
   const order = { allow: [plain, secure], prefer: [secure, plain] }[sslmode] ?? [secure];
-  return { label, attempts: order };
+  return { ...settings, attempts: settings.requiresBinding ? [secure] : order };
 }
 
 function tlsOptions(sslmode: string, given: Parameters, home = ""): ClientConfig["ssl"] {
@@ -124,14 +157,12 @@ function tlsOptions(sslmode: string, given: Parameters, home = ""): ClientConfig
 }
 
 /** The password of the first matching line of a password file. One that others can read is ignored. */
-function passwordFrom(path: string, wanted: string[]): string | undefined {
+function passwordFrom(path: string, wanted: Record<string, string>): string | undefined {
   try {
     if ((Deno.statSync(path).mode ?? 0) & 0o077) return undefined;
     return Deno.readTextFileSync(path).replace(/^\ufeff/, "").split(/\r?\n/)
-      .map((line) =>
-        [...line.matchAll(/(?:^|:)((?:\\.|[^:\\])*)/g)].map((it) => it[1]!.replace(/\\(.)/g, "$1"))
-      )
-      .find((fields) => wanted.every((value, i) => fields[i] === "*" || fields[i] === value))?.[4];
+      .map((line) => pgpass.parseLine(line) as { password: string } | null)
+      .find((entry) => entry && pgpass.match(wanted, entry))?.password;
   } catch {
     return undefined;
   }
