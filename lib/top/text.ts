@@ -1,10 +1,10 @@
 // Text in the cells of a terminal.
+import stringWidth from "string-width";
+import wrapAnsi from "wrap-ansi";
 
 // Controls, and the invisible characters that reorder or break a line. Joiners belong to words.
 const UNSAFE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
-const NO_CELL = /(?!\ufe0f)[\p{Mn}\p{Me}\p{Cf}]/u;
-const TWO_CELLS =
-  /(?!\p{RI})[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
+const GRAPHEMES = new Intl.Segmenter();
 
 /** How a piece of text is set off, where there is colour. */
 export type Tone = "plain" | "dim" | "bold" | "good" | "warn" | "bad";
@@ -20,29 +20,17 @@ export function visible(text: string): string {
   );
 }
 
-function cellsOf(char: string): number {
-  if (char < "\u0300") return 1;
-  return NO_CELL.test(char) ? 0 : TWO_CELLS.test(char) ? 2 : 1;
-}
-
 /** The cells that visible text takes. */
-export function widthOf(text: string): number {
-  return [...text].reduce((cells, char) => cells + cellsOf(char), 0);
-}
-
-function head(text: string, cells: number): string {
-  let length = 0;
-  for (const char of text) {
-    if ((cells -= cellsOf(char)) < 0) break;
-    length += char.length;
-  }
-  return text.slice(0, length);
-}
+export const widthOf: (text: string) => number = stringWidth;
 
 /** Visible text in at most so many cells, marked if it was cut. */
 export function clip(text: string, cells: number): string {
-  if (head(text, cells) === text) return text;
-  return cells > 0 ? `${head(text, cells - 1)}…` : "";
+  if (widthOf(text) <= Math.max(cells, 0)) return text;
+  for (const { segment, index } of GRAPHEMES.segment(text)) {
+    if (cells <= 0) break;
+    if ((cells -= widthOf(segment)) <= 0) return `${text.slice(0, index)}…`;
+  }
+  return "";
 }
 
 /** A line in at most so many cells. */
@@ -56,15 +44,12 @@ export function clipLine(line: Line, cells: number): Line {
 
 /** Visible text as rows of at most so many cells, broken at a space where there is one. */
 export function wrap(text: string, cells: number): string[] {
-  const rows = [];
-  do {
-    let row = head(text, Math.max(cells, 2));
-    const space = row.lastIndexOf(" ");
-    if (row !== text && space > row.length / 2) row = row.slice(0, space + 1);
-    rows.push(row.trimEnd());
-    text = text.slice(row.length);
-  } while (text);
-  return rows;
+  // The library's own trimming would take the text's indentation too.
+  const rowsOf = (text: string, hard: boolean): string[] =>
+    wrapAnsi(text, Math.max(cells, 2), { hard, trim: false }).split("\n")
+      .map((row, i) => i === 0 ? row.trimEnd() : row.trim()).filter((row, i) => row || i === 0);
+  // In two steps, so that a word which is too long for any row starts on a new one.
+  return rowsOf(text, false).flatMap((row) => rowsOf(row, true));
 }
 
 /** A line without its tones. */

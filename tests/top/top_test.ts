@@ -15,6 +15,19 @@ Deno.test("text is made visible, and measured, cut and wrapped by cells", () => 
   assertEquals(wrap("日本", 0), ["日", "本"]);
 });
 
+Deno.test("an emoji of several characters takes two cells, and is never split", () => {
+  for (const emoji of ["👍🏽", "👨‍👩‍👧", "❤️"]) {
+    assertEquals(widthOf(visible(emoji)), 2);
+    assertEquals(clip(emoji.repeat(3), 5), `${emoji}${emoji}…`);
+    assertEquals(wrap(emoji.repeat(3), 4), [emoji.repeat(2), emoji]);
+  }
+});
+
+Deno.test("wrapping keeps indentation and empty lines", () => {
+  assertEquals(wrap("    if (a)  b; else c;", 14), ["    if (a)  b;", "else c;"]);
+  assertEquals(wrap("", 9), [""]);
+});
+
 Deno.test("ages and spend are short, and right at their boundaries", () => {
   const seconds = [-1, 59, 60, 3599, 3600, 90_000];
   assertEquals(seconds.map((s) => age(s * 1000)), [
