@@ -28,14 +28,23 @@ export interface Gated {
   quit(): Promise<void>;
 }
 
+/** A POSIX shell that hands all of `env` on. Dash drops names such as `a.b`, and bash keeps them. */
+export function shellFor(env: Env): [program: string, ...flags: string[]] {
+  const needsBash = Object.keys(env).some((name) => /^\d|[.-]/.test(name));
+  // With these flags it reads no start-up file, and takes no options or functions from `env`.
+  const bash = needsBash && attempt(() => Deno.statSync("/bin/bash"));
+  return bash ? ["/bin/bash", "--posix", "-p"] : ["/bin/sh"];
+}
+
 /** Starts a program, after `record` has returned for its pid. No shell interprets `command`. */
 export async function startGated(
   command: string[],
   options: { cwd: string; env: Env },
   record: (pid: number) => void,
 ): Promise<Gated> {
-  const child = new Deno.Command("/bin/sh", {
-    args: ["-c", GATE, "rouse", ...command],
+  const [shell, ...flags] = shellFor(options.env);
+  const child = new Deno.Command(shell, {
+    args: [...flags, "-c", GATE, "rouse", ...command],
     ...options,
     clearEnv: true,
     detached: true,

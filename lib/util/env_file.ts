@@ -1,35 +1,60 @@
-import { badInput } from "../../schemas/error.ts";
+// Env files. The dotenv parsers give other values: they cut `a#b` short, and keep `\"` as it is.
+import { badInput, type ErrorCode } from "../../schemas/error.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Env } from "./environment.ts";
 import { fileSource, readText } from "./text_file.ts";
 
-// A comment, a blank line, or [export] NAME=VALUE with the value in single, double or no quotes.
-const ENTRY = new RegExp(
-  String.raw`[^\S\n]*(?:(?:export[^\S\n]+)?([A-Za-z_]\w*)[^\S\n]*=` +
-    String.raw`(?:[^\S\n]*'([^']*)'|[^\S\n]*"((?:[^"\\]|\\[^])*)"|(?![^\S\n]*["'])([^\n]*?))` +
-    String.raw`(?:[^\S\n]+#[^\n]*|[^\S\n]*)|#[^\n]*|)(?:\n|$)`,
-  "y",
-);
+// An optional [export] NAME= with an optional value in quotes, and then the rest of the line.
+// Every part but the last is optional and the last takes anything, so matching takes linear time.
+const ENTRY =
+  /(?:[^\S\n]*(?:export[^\S\n]+)?([\w.-]+)[^\S\n]*=(?:[^\S\n]*(?:'([^']*)'|"((?:[^"\\]|\\[^])*)"))?)?([^\n]*)\n?/g;
+const BLANK_OR_COMMENT = /^\s*(#|$)/;
+const REFERENCE = /\$[A-Za-z_{]/;
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
+const LINES_NAMED = 10;
 
-/** Reads a file of `NAME=VALUE` lines. Nothing in a value is expanded or run. */
-export async function readEnvFile(path: string): Promise<Env> {
+/**
+ * Reads a file of `NAME=VALUE` lines. Nothing in a value is expanded or run. Errors and warnings
+ * give a line by its number only, since it may hold a secret.
+ */
+export async function readEnvFile(
+  path: string,
+  warn?: (code: ErrorCode, message: string) => void,
+): Promise<Env> {
   const source = fileSource("env file", path);
   const text = (await readText(source, MAX.settingsFile)).replace(/\r\n?/g, "\n");
   const entries: [string, string][] = [];
-  for (let at = 0; at < text.length; at = ENTRY.lastIndex) {
-    ENTRY.lastIndex = at;
-    const [whole, name, single, double, bare] = ENTRY.exec(text) ?? [];
-    if (whole === undefined || whole.includes("\0")) {
-      // The line itself may be a secret, so only its number is given.
-      const line = text.slice(0, at).split("\n").length;
-      throw badInput(
-        "bad_env_file",
-        `${source.what} has no NAME=VALUE on line ${line}, or a quote there is not closed. Mend it.`,
-      );
-    }
-    const unescaped = double?.replace(/\\([nrt"\\$])/g, (_, char) => ESCAPES[char] ?? char);
-    if (name) entries.push([name, single ?? unescaped ?? bare!.trim()]);
+  const skipped: number[] = [];
+  const unexpanded: number[] = [];
+  let line = 1;
+  const refuse = (fault: string, advice: string): never => {
+    throw badInput("bad_env_file", `${source.what} has ${fault} on line ${line}. ${advice}`);
+  };
+  for (const [whole, name, single, double, rest = ""] of text.matchAll(ENTRY)) {
+    if (whole.includes("\0")) refuse("a NUL", "Save it as UTF-8, or as UTF-16 with its mark.");
+    const isQuoted = (single ?? double) !== undefined;
+    if (name) {
+      if (isQuoted ? !BLANK_OR_COMMENT.test(rest) : /^\s*["']/.test(rest)) {
+        refuse("a quote that is not closed, or text after the closing one,", "Mend it.");
+      }
+      const bare = isQuoted ? "" : rest.split(/\s#/, 1)[0]!.trim();
+      const unescaped = double?.replace(/\\([nrt"\\$])/g, (_, char) => ESCAPES[char] ?? char);
+      entries.push([name, single ?? unescaped ?? bare]);
+      if (REFERENCE.test(double?.replace(/\\./g, " ") ?? bare)) unexpanded.push(line);
+    } else if (!BLANK_OR_COMMENT.test(rest)) skipped.push(line);
+    line += whole.split("\n").length - 1;
   }
+  const report = (lines: number[], fault: string, advice: string): void => {
+    if (lines.length === 0) return;
+    const named = lines.slice(0, LINES_NAMED).map((it) => `line ${it}`).join(", ");
+    const more = lines.length > LINES_NAMED ? ` and ${lines.length - LINES_NAMED} more` : "";
+    warn?.("env_file_line", `${source.what} ${fault} on ${named}${more}. ${advice}`);
+  };
+  report(skipped, "sets nothing", "Write NAME=VALUE, or start a comment with #.");
+  report(
+    unexpanded,
+    "has a $NAME that is not expanded",
+    "Write the value out, or put it in single quotes if it is meant so.",
+  );
   return Object.fromEntries(entries);
 }

@@ -1,4 +1,10 @@
-import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import {
+  assert,
+  assertEquals,
+  assertMatch,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
 import { readEnvFile } from "../../lib/util/env_file.ts";
 import { fleetTest, until } from "../support/fleet.ts";
 
@@ -57,11 +63,58 @@ D=\nE=x=y#z\nF=$(touch ran)\t\n`;
   for (const saved of [text, text.trimEnd(), text.replaceAll("\n", "\r"), windows, utf16]) {
     assertEquals(await readEnvFile(fleet.write("env", saved)), expected);
   }
-  for (const line of ["hunter2", 'KEY="hunter2', "1KEY=hunter2", "KEY: hunter2"]) {
+  for (const line of ['KEY="hunter2', "KEY='hunter2'x", "KEY=hunter2\0"]) {
     const { message } = await assertRejects(() =>
       readEnvFile(fleet.write("env", `A=1\n${line}\n`))
     );
     assertStringIncludes(message, "line 2");
     assert(!message.includes("hunter2"));
   }
+});
+
+fleetTest(
+  "an env file warns, by number only, of lines that do less than they seem to",
+  async (fleet) => {
+    const text = `V="x\ny"# note\nhunter2\nKEY: hunter2\nA=$hunter2/bin\nB="\${hunter2}"
+C='$quiet'\nD="\\$quiet" # $quiet\nE=5$ # $quiet\n`;
+    const warnings = [];
+    const env = await readEnvFile(fleet.write("env", text), (...it) => warnings.push(it.join(" ")));
+    assertEquals(env, {
+      V: "x\ny",
+      A: "$hunter2/bin",
+      B: "${hunter2}",
+      C: "$quiet",
+      D: "$quiet",
+      E: "5$",
+    });
+    assertEquals(warnings.length, 2);
+    assertMatch(warnings[0], /^env_file_line .* sets nothing on line 3, line 4\. /);
+    assertMatch(warnings[1], /^env_file_line .* not expanded on line 5, line 6\. /);
+    assert(!warnings.join().includes("hunter2"));
+  },
+);
+
+fleetTest("an env file may have long runs of spaces anywhere", async (fleet) => {
+  const gap = " ".repeat(300_000);
+  for (const [text, A] of [[`A=x${gap}y`, `x${gap}y`], [`${gap}A${gap}\nA="x"${gap}`, "x"]]) {
+    assertEquals(await readEnvFile(fleet.write("env", text)), { A });
+  }
+});
+
+fleetTest("names that a shell would drop reach the agent's program", async (fleet) => {
+  fleet.write("start-up", "touch ran\n");
+  fleet.write("env", 'spring.profile=dev\nMY-KEY=1\nV="x"# note\nTOKEN\nBASH_ENV=start-up\n');
+  const program = ["printenv", "spring.profile", "MY-KEY", "V"];
+  const items = await fleet.ok([
+    "spawn",
+    "a",
+    "go",
+    "--wait",
+    "--env-file",
+    "env",
+    "--",
+    ...program,
+  ]);
+  assertEquals(items.at(-1).text, "dev\n1\nx");
+  assert(![...Deno.readDirSync(fleet.dir)].some(({ name }) => name === "ran"));
 });
