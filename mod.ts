@@ -18,22 +18,19 @@
  * @module
  */
 import type * as z from "zod/mini";
-import { requestFields } from "./lib/requests/command.ts";
+import { TABLE } from "./lib/cli/table.ts";
+import { loadCommands, requestSchema } from "./lib/requests/command.ts";
 import { itemsOf, runRequest } from "./lib/requests/run.ts";
 import { ownSurroundings } from "./lib/requests/surroundings.ts";
-import { type COMMANDS, loadCommands } from "./lib/commands/table.ts";
 import { errorItem } from "./schemas/error.ts";
-import type { COMMON, Parsed } from "./schemas/fields.ts";
 import { Item as anyItem, ITEMS, type ItemTypes, responseSchema } from "./schemas/items.ts";
-import { schemaOf } from "./schemas/requests.ts";
 
 export { type Caller, resolveCaller } from "./lib/identity/caller.ts";
 export { identify } from "./lib/identity/identity.ts";
 export { detectAgentSession } from "./lib/identity/session.ts";
 export type { Env } from "./lib/util/environment.ts";
+export type { Memory, Outcome } from "./lib/runners/outcome.ts";
 export type {
-  Memory,
-  Outcome,
   Runner,
   RunnerContext,
   RunnerContext as Seat,
@@ -44,12 +41,12 @@ export type { Definition, Permissions, RunnerName, Worktree } from "./schemas/de
 
 /** @internal */
 type Declared = {
-  [P in keyof typeof COMMANDS]: Awaited<ReturnType<typeof COMMANDS[P]>>["default"];
+  [P in keyof typeof TABLE]: Awaited<ReturnType<typeof TABLE[P]>>["default"];
 };
 
 /** @internal */
 type Requests = {
-  [P in Path]: { path_type: P } & Parsed<Declared[P]["fields"] & Omit<typeof COMMON, "jq">>;
+  [P in Path]: { path_type: P } & Omit<Parameters<Declared[P]["run"]>[0], "jq">;
 };
 
 /** @internal */
@@ -58,54 +55,19 @@ type Items = ItemTypes;
 /** @internal */
 type Schema<T> = z.ZodMiniType<T>;
 
-/**
- * The path of a command, as in a request's `path_type`.
- *
- * @example
- * ```ts
- * const _main: Path = "agents/queue/deliver";
- * ```
- */
+/** The path of a command, as in a request's `path_type`. */
 export type Path = keyof Declared;
 
-/**
- * The request of a command. Its fields are the command's flags, with `_` for `-`.
- *
- * @example
- * ```ts
- * const _request: Request<"agents/enqueue"> = { path_type: "agents/enqueue", to: "a", text: "Hi" };
- * ```
- */
+/** The request of a command. Its fields are the command's flags, with `_` for `-`. */
 export type Request<P extends Path = Path> = Requests[P];
 
-/**
- * An item by its name, or with no name any item.
- *
- * @example
- * ```ts
- * const _queued: Item<"Queued"> = { type: "Queued", id: "1", agent_instance_hierarchy: "cli/a" };
- * ```
- */
-export type Item<Name extends keyof Items = keyof Items> = Items[Name];
+/** An item by its name, or with no name any item. */
+export type Item<Name extends keyof Items = Exclude<keyof Items, "PlainText">> = Items[Name];
 
-/**
- * What a command yields: its own items, and error items.
- *
- * @example
- * ```ts
- * const _last: Response<"agents/queue/deliver"> = "AllAgentsActive";
- * ```
- */
+/** What a command yields: its own items, and error items. */
 export type Response<P extends Path = Path> = Item<Declared[P]["items"][number] | "ErrorItem">;
 
-/**
- * How to run a request.
- *
- * @example
- * ```ts
- * const _options: Options = { cwd: "/srv/app", signal: new AbortController().signal };
- * ```
- */
+/** How to run a request. */
 export interface Options {
   /** The environment, which decides the caller and the state directory. This process's by default. */
   env?: Record<string, string>;
@@ -124,7 +86,7 @@ async function* run(
   try {
     const own = ownSurroundings("mod", import.meta.url, env ?? Deno.env.toObject(), cwd);
     const surroundings = { ...own, signal, ...(program && { self: () => program }) };
-    for await (const output of runRequest(request, surroundings)) yield* itemsOf(output);
+    for await (const output of runRequest(TABLE, request, surroundings)) yield* itemsOf(output);
   } catch (error) {
     signal?.throwIfAborted();
     yield errorItem(error, true);
@@ -184,9 +146,9 @@ export function executeJq(
 export const schemas: {
   [P in Path]: { request: Schema<Request<P>>; response: Schema<Response<P>> };
 } = Object.fromEntries(
-  (await loadCommands()).map(([path, command]) => [
+  (await loadCommands(TABLE)).map(([path, command]) => [
     path,
-    { request: schemaOf(requestFields(path, command)), response: responseSchema(command.items) },
+    { request: requestSchema(path, command), response: responseSchema(command.items) },
   ]),
 ) as unknown as typeof schemas;
 

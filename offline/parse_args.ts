@@ -4,6 +4,7 @@ interface Options {
   string?: string[];
   boolean?: string[];
   collect?: string[];
+  alias?: Record<string, string>;
   "--"?: boolean;
   unknown?: (arg: string, key?: string) => unknown;
 }
@@ -12,7 +13,7 @@ export function parseArgs(
   args: readonly string[],
   options: Options = {},
 ): { _: (string | number)[]; [flag: string]: unknown } {
-  const { string = [], boolean = [], collect = [] } = options;
+  const { string = [], boolean = [], collect = [], alias = {} } = options;
   const end = args.includes("--") ? args.indexOf("--") : args.length;
   const flags: Record<string, unknown> = {};
   const rest: string[] = [];
@@ -20,7 +21,8 @@ export function parseArgs(
   for (const name of collect) flags[name] = [];
   for (let i = 0; i < end; i++) {
     const arg = args[i]!;
-    const [, name, inline] = /^--?([^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    const [, key, inline] = /^--?([^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    const name = key && Object.hasOwn(alias, key) ? alias[key] : key;
     const known = name !== undefined && (string.includes(name) || boolean.includes(name));
     if (!known && options.unknown?.(arg, name) === false) continue;
     if (name === undefined) rest.push(arg);

@@ -1,13 +1,6 @@
 /** @internal */
 export const RUNNERS = ["command", "claude", "codex", "gemini", "acp", "tmux"] as const;
-/**
- * A kind of agent.
- *
- * @example
- * ```ts
- * const _runner: RunnerName = "claude";
- * ```
- */
+/** A kind of agent. */
 export type RunnerName = typeof RUNNERS[number];
 
 /**
@@ -16,24 +9,10 @@ export type RunnerName = typeof RUNNERS[number];
  * @internal
  */
 export const PERMISSIONS = ["read-only", "edit", "full"] as const;
-/**
- * What a model may do without asking.
- *
- * @example
- * ```ts
- * const _reviewer: Permissions = "read-only";
- * ```
- */
+/** What a model may do without asking. */
 export type Permissions = typeof PERMISSIONS[number];
 
-/**
- * A git worktree made for one agent.
- *
- * @example
- * ```ts
- * const _worktree: Worktree = { git_dir: "/srv/app/.git", path: "/srv/fix", branch: "fix" };
- * ```
- */
+/** A git worktree made for one agent. */
 export interface Worktree {
   /** The repository's common git directory, which must be writable for a commit. */
   git_dir: string;
@@ -43,14 +22,7 @@ export interface Worktree {
   branch: string;
 }
 
-/**
- * All that is stored about how to run an agent. Times are in milliseconds.
- *
- * @example
- * ```ts
- * const _commandOf = ({ program, args }: Definition): string[] => [program, ...args];
- * ```
- */
+/** All that is stored about how to run an agent. Times are in milliseconds. */
 export interface Definition {
   /** The kind of agent. */
   runner: RunnerName;

@@ -1,6 +1,6 @@
 // What `doctor` prints.
 import * as z from "zod/mini";
-import { marker } from "./pid_file.ts";
+import { pidFile } from "./pid_file.ts";
 import { count, hierarchy } from "./parts.ts";
 
 /** One check that passed, or one thing that it found wrong. */
@@ -28,7 +28,7 @@ export type Check = z.infer<typeof Check>;
 /** A turn that still runs though its owner is dead: its marker, and its live processes. */
 export const Orphan = z.strictObject({
   type: z.literal("Orphan"),
-  ...marker.shape,
+  ...pidFile.shape,
   marker: z.string(),
   pids: z.array(count),
 });

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "./error_codes.ts";
 import type { ErrorItem } from "./stream.ts";
 
 /** Exit statuses, by meaning. */
@@ -6,13 +7,13 @@ export const EXIT = { error: 1, badInput: 2, refused: 3, timedOut: 124 } as cons
 /** A failure that users are meant to see: a stable code, and a message with cause and next step. */
 export class RouseError extends Error {
   /** What scripts match on. */
-  readonly code: string;
+  readonly code: ErrorCode;
   /** The exit status, if this ends the command. */
   readonly status: number;
   /** The address of the one agent concerned, if any. */
   readonly agent: string | undefined;
 
-  constructor(code: string, message: string, options: { status?: number; agent?: string } = {}) {
+  constructor(code: ErrorCode, message: string, options: { status?: number; agent?: string } = {}) {
     super(message);
     this.code = code;
     this.status = options.status ?? EXIT.error;
@@ -21,13 +22,19 @@ export class RouseError extends Error {
 }
 
 /** An error in what the caller gave: exit status 2. */
-export function badInput(code: string, message: string, agent?: string): RouseError {
+export function badInput(code: ErrorCode, message: string, agent?: string): RouseError {
   return new RouseError(code, message, { status: EXIT.badInput, agent });
 }
 
 /** A request that is not this caller's to make: exit status 3. */
-export function refused(code: string, message: string, agent?: string): RouseError {
+export function refused(code: ErrorCode, message: string, agent?: string): RouseError {
   return new RouseError(code, message, { status: EXIT.refused, agent });
+}
+
+/** An error item of another process as an error of this one. */
+export function relayedError({ code, message }: ErrorItem, agent?: string): RouseError {
+  // Made text again, since a row of a shared store may hold anything.
+  return new RouseError(String(code) as ErrorCode, String(message), { agent });
 }
 
 /** The message of anything thrown. */
@@ -49,7 +56,7 @@ export function errorItem(error: unknown, fatal = false): ErrorItem {
 }
 
 /** An item that informs, and leaves the exit status alone. */
-export function warningItem(code: string, message: string, agent?: string): ErrorItem {
+export function warningItem(code: ErrorCode, message: string, agent?: string): ErrorItem {
   return { ...errorItem(new RouseError(code, message, { agent })), level: "warn" };
 }
 

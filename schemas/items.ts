@@ -13,7 +13,7 @@ export interface Value {
   value: Item;
 }
 
-/** Anything that `rouse` prints. */
+/** Anything that `rouse` prints as JSON. */
 export type Item = Typed[keyof Typed] | Value;
 
 /** One item of an agent's stream, as a delivery relays it. */
@@ -22,14 +22,17 @@ export const Value: z.ZodMiniType<Value> = z.strictObject({
   value: z.lazy(() => Item),
 });
 
-/** Each item's schema by its name. */
-export const ITEMS = { ...typed, Value };
+/** Text that the CLI prints as it is, such as a report. The library yields it as a string. */
+const PlainText = z.string().check(z.regex(/^(?!AllAgentsActive$)/));
 
-/** Anything that `rouse` prints. */
-export const Item: z.ZodMiniType<Item> = z.union(Object.values(ITEMS));
+/** Each item's schema by its name. */
+export const ITEMS = { ...typed, Value, PlainText };
+
+/** Anything that `rouse` prints as JSON. */
+export const Item: z.ZodMiniType<Item> = z.union([...Object.values(typed), Value]);
 
 /** Each item's type by its name. */
-export type ItemTypes = Typed & { Value: Value };
+export type ItemTypes = Typed & { Value: Value; PlainText: string };
 
 /** The name of an item. */
 export type ItemName = keyof ItemTypes;

@@ -4,7 +4,7 @@ import { hierarchy } from "./parts.ts";
 const pid = z.int().check(z.gte(1));
 
 /** The file that names a running turn's processes, for whoever comes after its owner's death. */
-export const marker = z.object({
+export const pidFile = z.object({
   agent_instance_hierarchy: hierarchy,
   /** The turn's `ROUSE_TURN`. */
   turn_id: z.string(),
@@ -20,4 +20,4 @@ export const marker = z.object({
   host: z.string(),
 });
 /** The file that names a running turn's processes. */
-export type PidFile = z.infer<typeof marker>;
+export type PidFile = z.infer<typeof pidFile>;

@@ -1,47 +1,66 @@
-// Requests as zod schemas. Loaded only for a request that does not plainly fit, or to print one.
+// The parts that requests are made of. A field's title names its value in `--help`.
 import * as z from "zod/mini";
-import { type Fields, object } from "./fields.ts";
-import { didYouMean } from "../lib/util/nearest.ts";
+import { DURATION } from "./duration.ts";
 
-// Named one by one, so that a bundle can leave out the rest of zod.
-const ZOD = {
-  ...{ array: z.array, boolean: z.boolean, enum: z.enum, int: z.int, literal: z.literal },
-  ...{ nullish: z.nullish, number: z.number, strictObject: z.strictObject, string: z.string },
-  ...{ union: z.union, gte: z.gte, minLength: z.minLength, regex: z.regex },
-  globalRegistry: z.globalRegistry,
+/** The fields of a request, by their keys. */
+export type Fields = Record<string, z.ZodMiniType>;
+
+/** A valid object with these fields. */
+export type Parsed<F extends Fields> = z.infer<z.ZodMiniObject<F>>;
+
+type Nullish<T extends z.ZodMiniType> = z.ZodMiniOptional<z.ZodMiniNullable<T>>;
+
+/** A field that must be given. */
+export function required<T extends z.ZodMiniType>(
+  schema: T,
+  title: string,
+  description: string,
+): T {
+  return schema.check(z.meta({ ...title && { title }, description }));
+}
+
+/** A field that may be null or absent. */
+export function option<T extends z.ZodMiniType>(
+  schema: T,
+  title: string,
+  description: string,
+): Nullish<T> {
+  return required(z.nullish(schema), title, description);
+}
+
+/** A switch. */
+export function flag(description: string): Nullish<z.ZodMiniBoolean<boolean>> {
+  return option(z.boolean(), "", description);
+}
+
+/** Text that matches a pattern. `must` ends the sentence that refuses any other. */
+export function matching(pattern: RegExp, must: string): z.ZodMiniString<string> {
+  return z.string().check(z.regex(pattern, must));
+}
+
+/** Text that can be an argument, a path or a variable. */
+// deno-lint-ignore no-control-regex
+export const word = matching(/^[^\u0000]+$/, "must not be empty or hold a NUL");
+
+/** A short name of the sender's own choosing. */
+export const token = matching(/^[\s\S]{1,256}$/, "must have 1 to 256 characters");
+
+const A_DURATION = "must be a duration such as 500ms, 30s, 5m, 2h or 7d";
+
+/** A duration as text, or a number of seconds. */
+export const duration = z.union(
+  [matching(DURATION, A_DURATION), z.number().check(z.gte(0, A_DURATION))],
+  A_DURATION,
+);
+
+const FROM_ONE = "must be a whole number from 1";
+
+/** A whole number from 1. */
+export const positive = z.int(FROM_ONE).check(z.gte(1, FROM_ONE));
+
+/** What every request has, besides `path_type`. */
+export const COMMON = {
+  jq: option(z.string(), "FILTER", "Run this jq filter on each item."),
+  as: option(z.string(), "ADDRESS", "Act as this address."),
+  timeout: option(duration, "DURATION", "Give up waiting after this long, with exit status 124."),
 };
-
-/** The part of zod that fields are built with. */
-export type Zod = typeof ZOD;
-
-/** The schema of an object with these fields and no others. */
-export function schemaOf(fields: Fields): z.ZodMiniType {
-  return object(fields).schema(ZOD);
-}
-
-/** A sentence on what is wrong with the value. `name` says how to refer to a field. */
-export function problemWith(
-  fields: Fields,
-  value: unknown,
-  name: (field: string) => string = (field) => `"${field}"`,
-): string {
-  const issues = schemaOf(fields).safeParse(value).error!.issues;
-  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]!;
-  const [field, ...deeper] = issue.path.map(String);
-  const subject = field === undefined ? "It" : [name(field), ...deeper].join(".");
-  if (issue.code === "unrecognized_keys") {
-    const key = issue.keys[0]!;
-    const hint = field === undefined ? didYouMean(key, Object.keys(fields)) : "";
-    return `${subject} has the unknown key ${JSON.stringify(key)}.${hint}`;
-  }
-  if (field !== undefined && (value as Record<string, unknown>)[field] === undefined) {
-    return `${subject} is missing.`;
-  }
-  if (issue.message.startsWith("must")) return `${subject} ${issue.message}.`;
-  const expected = issue.code === "invalid_value"
-    ? `one of ${issue.values.map(String).join(", ")}`
-    : issue.code === "invalid_type"
-    ? `of type ${issue.expected}`
-    : "as the request schema says";
-  return `${subject} must be ${expected}.`;
-}

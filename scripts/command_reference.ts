@@ -1,8 +1,12 @@
 // Writes docs/commands.md from the command table: scripts/deno run -A scripts/command_reference.ts
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
 import { describeFlag, shortNameOf, usageOf } from "../lib/cli/help.ts";
-import type { Command } from "../lib/requests/command.ts";
-import { loadCommands } from "../lib/commands/table.ts";
+import { TABLE } from "../lib/cli/table.ts";
+import { type Command, loadCommands } from "../lib/requests/command.ts";
+import { ERROR_CODES } from "../schemas/error_codes.ts";
+
+const GENERATED =
+  "<!-- deno-fmt-ignore-file -->\n<!-- Written by scripts/command_reference.ts. Do not edit. -->";
 
 const code = (text: string): string => `\`${text}\``;
 const prose = (text: string): string => text.replace(/[*<]/g, "\\$&");
@@ -37,13 +41,13 @@ function section([path, command]: [string, Command]): string[] {
 
 /** The text of docs/commands.md. */
 export async function commandReference(): Promise<string> {
-  const commands = await loadCommands();
+  const commands = await loadCommands(TABLE);
   const index = commands.map(([path, { summary }]): [string, string] => [
     `[${code(path.replaceAll("/", " "))}](#${path.replaceAll("/", "-")})`,
     prose(summary),
   ]);
   const blocks = [
-    "<!-- deno-fmt-ignore-file -->\n<!-- Written by scripts/command_reference.ts. Do not edit. -->",
+    GENERATED,
     "# Commands",
     "The word `agents` may be left out. A switch also has a `--no-` form. " +
     "[The wire format](wire.md) describes requests, items and errors.",
@@ -59,9 +63,16 @@ export async function commandReference(): Promise<string> {
   return `${blocks.filter(Boolean).join("\n\n")}\n`;
 }
 
+/** The text of docs/errors.md. */
+export function errorReference(): string {
+  const rows = ERROR_CODES.map((
+    [codes, cause],
+  ): [string, string] => [codes.map(code).join(", "), cause]);
+  const intro = "[The wire format](wire.md#errors) describes error items and exit statuses.";
+  return `${[GENERATED, "# Error codes", intro, table(["Code", "Cause"], rows)].join("\n\n")}\n`;
+}
+
 if (import.meta.main) {
-  await Deno.writeTextFile(
-    new URL("../docs/commands.md", import.meta.url),
-    await commandReference(),
-  );
+  Deno.writeTextFileSync(new URL("../docs/commands.md", import.meta.url), await commandReference());
+  Deno.writeTextFileSync(new URL("../docs/errors.md", import.meta.url), errorReference());
 }

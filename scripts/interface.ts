@@ -1,22 +1,22 @@
 // The public interface as data. Run as a script, it rewrites the snapshot that guards it.
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
-import { requestFields } from "../lib/requests/command.ts";
-import { loadCommands, SHORT_NAMES } from "../lib/commands/table.ts";
-import * as library from "../mod.ts";
+import { SHORT_NAMES } from "../lib/cli/route.ts";
+import { TABLE } from "../lib/cli/table.ts";
+import { loadCommands, requestSchema } from "../lib/requests/command.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";
-import { schemaOf } from "../schemas/requests.ts";
+import * as library from "../mod.ts";
 
 /** Where the snapshot is kept. */
 export const SNAPSHOT: URL = new URL("../tests/fixtures/interface.json", import.meta.url);
 
 /** Every command with its flags and schemas, every item, and the library's exports. */
 export async function currentInterface(): Promise<unknown> {
-  const commands = (await loadCommands()).map(([path, command]) => {
+  const commands = (await loadCommands(TABLE)).map(([path, command]) => {
     const { positional, flags } = signatureOf(command);
     return [path, {
       arguments: { ...positional.map(({ field }) => field) },
       flags: [...flags, ...commonFlags()].map(({ name }) => name),
-      request: toJsonSchema(schemaOf(requestFields(path, command))),
+      request: toJsonSchema(requestSchema(path, command)),
       response: command.items,
     }];
   });

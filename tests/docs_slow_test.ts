@@ -4,11 +4,12 @@ import { dirname, join } from "@std/path";
 import { commandHelp } from "../lib/cli/help.ts";
 import { parseInvocation } from "../lib/cli/parse.ts";
 import { route } from "../lib/cli/route.ts";
-import { loadCommands } from "../lib/commands/table.ts";
+import { TABLE } from "../lib/cli/table.ts";
 import { findProgram } from "../lib/process/programs.ts";
+import { loadCommands } from "../lib/requests/command.ts";
 import { schemas } from "../mod.ts";
-import { commandReference } from "../scripts/command_reference.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";
+import { commandReference, errorReference } from "../scripts/command_reference.ts";
 import { fleetTest, MARKER, ofType, PATH, ROOT, ROUSE, values } from "./support/fleet.ts";
 
 const read = (path) => Deno.readTextFileSync(join(ROOT, path));
@@ -88,7 +89,8 @@ fleetTest(
 
 Deno.test("the command reference is current", async () => {
   assert(
-    read("docs/commands.md") === await commandReference(),
+    read("docs/commands.md") === await commandReference() &&
+      read("docs/errors.md") === errorReference(),
     "Run: scripts/deno run -A scripts/command_reference.ts",
   );
 });
@@ -104,12 +106,12 @@ Deno.test("every error code that the source names is in the wire format's table"
 });
 
 Deno.test("every command has schemas, and help with an example that it accepts", async () => {
-  for (const [path, command] of await loadCommands()) {
+  for (const [path, command] of await loadCommands(TABLE)) {
     assertStringIncludes(commandHelp(path, command), command.example);
     for (const schema of Object.values(schemas[path])) toJsonSchema(schema);
     const words = command.example.slice(command.example.indexOf("rouse ")).split(/ [|<>&]/)[0]
       .match(/"[^"]*"|'[^']*'|\S+/g).map((word) => word.replace(/^(["'])(.*)\1$/, "$2"));
-    const found = route(words.slice(1));
+    const found = route(TABLE, words.slice(1));
     assertEquals(found.path, path);
     const { request } = parseInvocation(found.args, { path, command });
     assert(schemas[path].request.safeParse(request).success, command.example);

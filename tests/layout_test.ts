@@ -3,14 +3,20 @@ import { assertEquals } from "@std/assert";
 import { dirname, join } from "@std/path";
 import { ROOT } from "./support/fleet.ts";
 
-/** A layer imports only itself and those on later lines. */
+/** A folder imports only itself and those on later lines. */
 const LAYERS = [
   ["cli.ts", "mod.ts"],
-  ["lib/cli", "lib/mcp"],
+  ["lib/cli"],
+  ["lib/mcp", "lib/top"],
   ["lib/commands"],
+  ["lib/requests", "lib/doctor"],
+  ["lib/agents", "lib/mail"],
   ["lib/delivery"],
-  ["lib/runners", "lib/store", "lib/identity"],
+  ["lib/logs", "lib/runners"],
+  ["lib/vendors", "lib/store", "lib/claims"],
+  ["lib/identity"],
   ["lib/process"],
+  ["lib/util"],
   ["schemas"],
 ];
 
@@ -27,17 +33,47 @@ const depthOf = (layer) => LAYERS.findIndex((line) => line.includes(layer));
 const SOURCE = LAYERS.flat().flatMap(filesIn);
 
 function importsOf(file) {
-  return [...read(file).matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].map(([, path]) =>
-    join(dirname(file), path)
+  return [...read(file).replace(/^ \*.*/gm, "").matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].map(
+    ([, path]) => join(dirname(file), path),
   );
 }
 
 function isAllowed(file, imported) {
   const [from, to] = [layerOf(file), layerOf(imported)];
-  // The table lists every command, the front ends among them.
-  if (from === to || file === "lib/commands/table.ts") return true;
-  return from === "lib/store" ? to === "schemas" : depthOf(to) > depthOf(from);
+  if (from === "lib/runners" && to === "lib/store") return false;
+  return from === to || depthOf(to) > depthOf(from);
 }
+
+/** The files that are left when those that import no file of the rest are taken away, over and over. */
+function filesInCycles(imports) {
+  const left = new Map(imports);
+  for (let size; size !== left.size;) {
+    size = left.size;
+    for (const [file, imported] of left) {
+      if (!imported.some((it) => left.has(it))) left.delete(file);
+    }
+  }
+  return [...left.keys()];
+}
+
+Deno.test("every source file is in a layer", () => {
+  assertEquals(filesIn("lib").filter((file) => !layerOf(file)), []);
+});
+
+Deno.test("no import, of a type or a late one either, closes a cycle", () => {
+  assertEquals(filesInCycles(SOURCE.map((file) => [file, importsOf(file)])), []);
+  assertEquals(filesInCycles([["a", ["b"]], ["b", ["a", "c"]], ["c", []]]), ["a", "b"]);
+});
+
+Deno.test("only lib/runners knows one runner from another", () => {
+  const asks = /\brunner [!=]== "/;
+  assertEquals(SOURCE.filter((it) => layerOf(it) !== "lib/runners" && asks.test(read(it))), []);
+});
+
+Deno.test("only one file takes an agent's lock", () => {
+  const takes = /(tryLock|waitForLock)\(lockPath/;
+  assertEquals(SOURCE.filter((it) => takes.test(read(it))), ["lib/delivery/agent_lock.ts"]);
+});
 
 Deno.test("imports run one way", () => {
   const wrong = SOURCE.flatMap((file) =>

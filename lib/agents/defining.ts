@@ -1,89 +1,73 @@
 // What `spawn` and `update` share: from options to a checked definition.
-import {
-  type Definition,
-  PERMISSIONS,
-  type RunnerName,
-  RUNNERS,
-} from "../../schemas/definition.ts";
+import * as z from "zod/mini";
+import { type Definition, PERMISSIONS, RUNNERS } from "../../schemas/definition.ts";
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
-import {
-  duration,
-  list,
-  oneOf,
-  option,
-  type Parsed,
-  positive,
-  type Rule,
-  text,
-  word,
-} from "../../schemas/fields.ts";
+import { duration, matching, option, type Parsed, positive, word } from "../../schemas/requests.ts";
 import { MAX, tooLarge } from "../../schemas/sizes.ts";
-import type { Context } from "../delivery/context.ts";
+import { callersPath, type Context } from "../delivery/context.ts";
 import { isReserved } from "../identity/inheritance.ts";
-import { callersPath } from "../mail/sending.ts";
 import { findProgram, isDirectory } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
-import { loadRunner, VENDOR_CLIS } from "../runners/registry.ts";
+import { loadRunner } from "../runners/registry.ts";
+import type { Runner } from "../runners/runner.ts";
 import { byteLength } from "../util/bytes.ts";
 import { readEnvFile } from "../util/env_file.ts";
 import { fileSource, readText } from "../util/text_file.ts";
 
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
 const NO_NUL = "[^\\u0000]*";
-const matching = (pattern: string, must: string): Rule<string> =>
-  text(new RegExp(`^${pattern}$`), must);
-const clearable = (): Rule<string> => matching(NO_NUL, "must not hold a NUL");
+const clearable = matching(new RegExp(`^${NO_NUL}$`), "must not hold a NUL");
 
 /** The options of an agent. */
 export const DEFINITION = {
   command: option(
-    list(clearable()),
+    z.array(clearable),
     "PROGRAM ARGS",
     "The program; for a vendor's CLI, extra arguments.",
   ),
   runner: option(
-    oneOf(RUNNERS),
+    z.enum(RUNNERS),
     "RUNNER",
     "The kind of agent. With a PROGRAM, command by default.",
   ),
-  cwd: option(word(), "DIR", "Where it runs. The current directory by default."),
-  continuation: option(word(), "TOKEN", "Carry on this conversation."),
-  batch_size: option(positive(), "N", "Messages a turn. 100 by default."),
+  cwd: option(word, "DIR", "Where it runs. The current directory by default."),
+  continuation: option(word, "TOKEN", "Carry on this conversation."),
+  batch_size: option(positive, "N", "Messages a turn. 100 by default."),
   max_attempts: option(
-    positive(),
+    positive,
     "N",
     "Failed turns alone before a message is dead. 3 by default.",
   ),
   retry_delay: option(
-    duration(),
+    duration,
     "DURATION",
     "Before a retry, doubling. 1s by default, 30s for a model.",
   ),
   turn_timeout: option(
-    duration(),
+    duration,
     "DURATION",
     "End a turn that takes longer. 0, the default, is never.",
   ),
   env: option(
-    list(matching(`${NAME}=${NO_NUL}`, "must be NAME=VALUE")),
+    z.array(matching(new RegExp(`^${NAME}=${NO_NUL}$`), "must be NAME=VALUE")),
     "K=V",
     "Set a variable. It is stored.",
   ),
   unset_env: option(
-    list(matching(NAME, "must be a variable's name")),
+    z.array(matching(new RegExp(`^${NAME}$`), "must be a variable's name")),
     "K",
     "Keep a variable from it.",
   ),
   env_file: option(
-    clearable(),
+    clearable,
     "PATH",
     "Read variables from this file at each turn: the place for secrets.",
   ),
-  model: option(clearable(), "MODEL", "The model, for a runner that has one."),
-  instructions: option(clearable(), "FILE", "Standing instructions for a model, read now."),
-  permissions: option(oneOf(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
-  program: option(word(), "PATH", "The executable, in place of the one that PATH gives."),
+  model: option(clearable, "MODEL", "The model, for a runner that has one."),
+  instructions: option(clearable, "FILE", "Standing instructions for a model, read now."),
+  permissions: option(z.enum(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
+  program: option(word, "PATH", "The executable, in place of the one that PATH gives."),
 };
 
 type Options = Parsed<typeof DEFINITION>;
@@ -106,13 +90,14 @@ export async function define(
   old?: Definition,
 ): Promise<Definition> {
   const runner = options.runner ?? old?.runner ?? "command";
+  const traits = await loadRunner(runner);
   const forModel = (["model", "instructions", "permissions"] as const).find((name) =>
     given(options[name])
   );
-  if (runner === "command" && forModel) {
+  if (!traits.isModel && forModel) {
     throw badInput(
       "bad_request",
-      `--${forModel} is for a model, and the runner is "command". Give --runner.`,
+      `--${forModel} is for a model, and the runner is "${runner}". Give --runner.`,
     );
   }
   const cwd = options.cwd ? callersPath(context, options.cwd) : old?.cwd ?? context.cwd();
@@ -128,11 +113,11 @@ export async function define(
   const definition: Definition = {
     runner,
     cwd,
-    ...programOf(context, options, runner, cwd, kept),
+    ...programOf(context, options, traits, cwd, kept),
     batch_size: options.batch_size ?? old?.batch_size ?? 100,
     max_attempts: options.max_attempts ?? old?.max_attempts ?? 3,
     retry_delay: ms(options.retry_delay) ?? old?.retry_delay ??
-      (runner === "command" ? 1000 : 30_000),
+      traits.retryDelayMs ?? 30_000,
     turn_timeout: (ms(options.turn_timeout) ?? old?.turn_timeout) || null,
     ...variablesOf(options, old),
     env_file: old?.env_file ?? null,
@@ -143,19 +128,19 @@ export async function define(
   };
   if (given(options.env_file)) {
     definition.env_file = options.env_file ? callersPath(context, options.env_file) : null;
-    if (definition.env_file) await readEnvFile(definition.env_file);
+    if (definition.env_file) await readEnvFile(definition.env_file, context.warn);
   }
   if (given(options.instructions)) {
     const path = options.instructions;
     definition.instructions = path ? await readInstructions(context, path) : null;
   }
-  await (await loadRunner(runner)).check?.(definition);
+  await traits.check?.(definition);
   return definition;
 }
 
 async function readInstructions(context: Context, path: string): Promise<string> {
   const source = fileSource("instructions file", callersPath(context, path));
-  const text = (await readText(source, MAX.settingsFile, context.ending)).trim();
+  const text = (await readText(source, MAX.settingsFile, context)).trim();
   if (text) return text;
   throw badInput(
     "empty_text",
@@ -190,17 +175,15 @@ function variablesOf(options: Options, old?: Definition): Pick<Definition, "env"
 function programOf(
   context: Context,
   { command, program: chosen }: Options,
-  runner: RunnerName,
+  { vendorCli: vendor, takesAnyProgram }: Runner,
   cwd: string,
   old: Definition | undefined,
 ): Pick<Definition, "program" | "args" | "vendor_cli" | "path"> {
   if (old && !command && !chosen) {
     return { program: old.program, args: old.args, vendor_cli: old.vendor_cli, path: old.path };
   }
-  const vendor = VENDOR_CLIS[runner];
   const args = [...command ?? old?.args ?? []];
-  // In a pane any program will do, so there only arguments that start with "-" are the vendor's.
-  const namesProgram = !chosen && (!vendor || (runner === "tmux" && /^[^-]/.test(args[0] ?? "")));
+  const namesProgram = !chosen && (!vendor || (takesAnyProgram && /^[^-]/.test(args[0] ?? "")));
   const vendor_cli = vendor !== undefined && !namesProgram &&
     (!!command || (old?.vendor_cli ?? true));
   const name = namesProgram ? args.shift() : chosen ?? (old?.vendor_cli ? old.program : vendor);

@@ -1,7 +1,5 @@
 // Storing definitions. A host runs only those that were made on it, so it keeps a note of each.
 import type { Definition } from "../../schemas/definition.ts";
-import type { AgentRecord } from "../store/agents.ts";
-import { createAgent, type NewAgent, redefine } from "../store/lifecycle.ts";
 import type { Context } from "../delivery/context.ts";
 import {
   checkDefinitionOrigin,
@@ -9,13 +7,24 @@ import {
   recordDefinition,
   requireHere,
 } from "../delivery/hosts.ts";
+import { loadRunner } from "../runners/registry.ts";
+import type { AgentRecord, Kind } from "../store/agents.ts";
+import { createAgent, type NewAgent, redefine } from "../store/lifecycle.ts";
+
+async function kindOf({ runner }: Definition): Promise<Kind> {
+  return (await loadRunner(runner)).isModel ? "model" : "command";
+}
 
 /** Creates an agent of this host, unless its address is taken. Returns whether it did. */
-export async function createHere(context: Context, agent: NewAgent): Promise<boolean> {
+export async function createHere(
+  context: Context,
+  agent: Omit<NewAgent, "kind">,
+): Promise<boolean> {
   const store = await context.store();
   const { address, session } = context.caller;
   if (store.shared) await recordDefinition(context.home(), agent);
-  return await createAgent(store, { address, isAgent: session !== null }, agent);
+  const kind = await kindOf(agent.definition);
+  return await createAgent(store, { address, isAgent: session !== null }, { ...agent, kind });
 }
 
 /** Replaces the definition, unless it is no longer as `seen`. Returns whether it did. */
@@ -26,13 +35,14 @@ export async function redefineHere(
   continuation: string | null | undefined,
 ): Promise<boolean> {
   const store = await context.store();
-  if (!store.shared) return await redefine(store, seen, definition, continuation);
+  const change = { kind: await kindOf(definition), definition, continuation };
+  if (!store.shared) return await redefine(store, seen, change);
   requireHere(store, seen, "update");
   // An update keeps what it does not name, so it would otherwise approve a stranger's program.
   const distrust = await checkDefinitionOrigin(context.home(), store, seen);
   if (distrust) throw distrust;
   await recordDefinition(context.home(), { ...seen, definition });
-  const done = await redefine(store, seen, definition, continuation);
+  const done = await redefine(store, seen, change);
   if (done && JSON.stringify(definition) !== JSON.stringify(seen.definition)) {
     await forgetDefinition(context.home(), seen);
   }

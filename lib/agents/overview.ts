@@ -2,16 +2,15 @@
 import { ROOT } from "../../schemas/address.ts";
 import type { Agent } from "../../schemas/agents.ts";
 import type { Limit } from "../../schemas/limit.ts";
-import { limitItems } from "../commands/limits/show.ts";
+import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
 import { logDirectory } from "../delivery/paths.ts";
-import { describeAgents } from "./status.ts";
-import { hasOwner } from "../delivery/wake.ts";
 import { listAgents, subtree } from "../store/agents.ts";
 import { type DeadMail, deadMail } from "../store/dead_mail.ts";
-import { lastLineOf } from "../top/log_tail.ts";
-import { counted } from "../top/text.ts";
+import { counted, lastLineOf } from "../util/text.ts";
+import { limitItems } from "./limit_items.ts";
+import { describeAgents } from "./status.ts";
 
 /** One agent in the tree. */
 export interface Row {

@@ -2,10 +2,10 @@
 import type { Agent } from "../../schemas/agents.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { formatDuration } from "../../schemas/duration.ts";
-import { type CountedAgent, listAgents, type Scope } from "../store/agents.ts";
+import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
-import { hasOwner } from "../delivery/wake.ts";
+import { type CountedAgent, type Kind, listAgents, type Scope } from "../store/agents.ts";
 
 /** The agents and mailboxes of a scope, by address. */
 export async function describeAgents(context: Context, scope: Scope): Promise<Agent[]> {
@@ -40,7 +40,7 @@ function stateOf(
   return halt ? { state: "blocked", reason: haltReason! } : { state: "idle" };
 }
 
-function optionsOf(definition: Definition): Agent["options"] {
+function optionsOf(definition: Definition, kind: Kind): Agent["options"] {
   const { program, args, batch_size, max_attempts, turn_timeout, unset_env, env_file, model } =
     definition;
   return {
@@ -49,7 +49,7 @@ function optionsOf(definition: Definition): Agent["options"] {
     turn_timeout: turn_timeout === null ? null : formatDuration(turn_timeout),
     env: Object.keys(definition.env),
     ...{ unset_env, env_file, model },
-    permissions: definition.runner === "command" ? null : definition.permissions,
+    permissions: kind === "model" ? definition.permissions : null,
     worktree: definition.worktree?.branch ?? null,
   };
 }
@@ -71,6 +71,6 @@ function toItem(agent: CountedAgent, stalled: boolean): Agent {
     continuation: agent.continuation,
     last_turn: agent.lastTurn,
     usage: agent.usage,
-    options: definition && optionsOf(definition),
+    options: definition && optionsOf(definition, agent.kind),
   };
 }

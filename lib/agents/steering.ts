@@ -1,13 +1,14 @@
 // What the commands that only an ancestor may run share.
+import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../schemas/address.ts";
 import { refused } from "../../schemas/error.ts";
-import { flag, type Parsed, required, text } from "../../schemas/fields.ts";
+import { flag, type Parsed, required } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { requireAny, type Scope, subtree } from "../store/agents.ts";
 
 /** The fields that name an agent, or a subtree. */
 export const TARGET = {
-  agent: required(text(), "AGENT", "A descendant of the caller."),
+  agent: required(z.string(), "AGENT", "A descendant of the caller."),
   recursive: flag("Also its descendants. With . as AGENT, all of the caller's."),
 };
 

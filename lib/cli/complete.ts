@@ -1,9 +1,9 @@
 // What may come next on a command line, from the command table and the store.
 import { isBelow, ROOT } from "../../schemas/address.ts";
-import { loadCommand, type Path } from "../commands/table.ts";
-import type { Context } from "../delivery/context.ts";
 import { describeAgents } from "../agents/status.ts";
+import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
+import { loadCommand, type Table } from "../requests/command.ts";
 import { subtree } from "../store/agents.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
 import { route, wordsAfter } from "./route.ts";
@@ -26,26 +26,33 @@ async function addresses(context: Context, typed: string, as?: string): Promise<
   });
 }
 
-function subcommands(args: string[], group: string): Promise<Candidate[]> {
+function subcommands(table: Table, args: string[], group: string): Promise<Candidate[]> {
   return Promise.all(
-    wordsAfter(group).map(async (word): Promise<Candidate> => {
-      const { path } = route([...args, word]);
-      return [word, path ? (await loadCommand(path)).summary : `The ${word} commands.`];
+    wordsAfter(table, group).map(async (word): Promise<Candidate> => {
+      const { path } = route(table, [...args, word]);
+      return [word, path ? (await loadCommand(table, path)).summary : `The ${word} commands.`];
     }),
   );
 }
 
-async function signatureAt(path: Path | null): Promise<ReturnType<typeof signatureOf>> {
-  const own = path ? signatureOf(await loadCommand(path)) : { positional: [], flags: [] };
+async function signatureAt(
+  table: Table,
+  path: string | null,
+): Promise<ReturnType<typeof signatureOf>> {
+  const own = path ? signatureOf(await loadCommand(table, path)) : { positional: [], flags: [] };
   return { ...own, flags: [...own.flags, ...commonFlags()] };
 }
 
 /** The completions of the last word. */
-export async function complete(context: Context, words: string[]): Promise<Completion> {
+export async function complete(
+  table: Table,
+  context: Context,
+  words: string[],
+): Promise<Completion> {
   const before = words.slice(0, -1);
   const [, lead = "", typed = ""] = /^(--[\w-]+=)?(.*)$/s.exec(words.at(-1) ?? "")!;
-  const found = route(before);
-  const { flags, positional, rest } = await signatureAt(found.path);
+  const found = route(table, before);
+  const { flags, positional, rest } = await signatureAt(table, found.path);
   const taker = (word?: string): Parameter | undefined =>
     flags.find(({ name, kind }) => `--${name}` === word && kind !== "switch");
   const { args } = found;
@@ -64,11 +71,11 @@ export async function complete(context: Context, words: string[]): Promise<Compl
     const flag = taker(lead ? lead.slice(0, -1) : before.at(-1));
     if (flag || lead) return await valuesOf(flag);
     if (typed.startsWith("-")) return flags.map((it) => [`--${it.name}`, it.description]);
-    if (found.path === null) return await subcommands(before, found.group);
+    if (found.path === null) return await subcommands(table, before, found.group);
     const last = positional.at(-1);
     const values = await valuesOf(positional[given.length] ?? (last?.repeats ? last : undefined));
     if (typeof values === "string" || given.length > 0) return values;
-    return [...values, ...await subcommands(before, `${found.path}/`)];
+    return [...values, ...await subcommands(table, before, `${found.path}/`)];
   }
 
   const all = await candidates();

@@ -1,7 +1,9 @@
 // Each shell's script only passes the typed words back to this command, so it is never out of date.
-import { list, oneOf, option, required, text } from "../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { option, required } from "../../schemas/requests.ts";
+import type { Command, Table } from "../requests/command.ts";
 import { Plain } from "../util/output.ts";
-import { command } from "../requests/command.ts";
+import { complete } from "./complete.ts";
 
 const SCRIPTS = {
   bash: `_rouse() {
@@ -53,7 +55,16 @@ function unsplit(words: string[]): string[] {
   );
 }
 
-export default command({
+const FIELDS = {
+  shell: required(z.enum(["bash", "zsh", "fish"]), "SHELL", "One of bash, zsh, fish."),
+  words: option(z.array(z.string()), "WORD", "For the script: complete the last of these words."),
+};
+
+/** The declaration of `completions`. */
+export type CompletionsCommand = Command<typeof FIELDS, "PlainText">;
+
+/** The command that completes those of a table. */
+export const completionsOf = (table: Table): CompletionsCommand => ({
   summary: "Print a script that completes commands, flags and agents' names.",
   details: [
     'In ~/.bashrc: eval "$(rouse completions bash)"',
@@ -61,17 +72,13 @@ export default command({
     "In ~/.config/fish/config.fish: rouse completions fish | source",
   ].join("\n"),
   example: "rouse completions bash",
-  fields: {
-    shell: required(oneOf(["bash", "zsh", "fish"]), "SHELL", "One of bash, zsh, fish."),
-    words: option(list(text()), "WORD", "For the script: complete the last of these words."),
-  },
+  fields: FIELDS,
   positional: ["shell"],
   rest: "words",
-  items: [],
+  items: ["PlainText"],
   async *run({ shell, words }, context) {
     if (!words) return yield new Plain(SCRIPTS[shell]);
-    const { complete } = await import("./complete.ts");
-    const found = await complete(context, shell === "bash" ? unsplit(words) : words);
+    const found = await complete(table, context, shell === "bash" ? unsplit(words) : words);
     const lines = typeof found === "string"
       ? [found]
       : ["words", ...found.map((it) => it.join("\t"))];

@@ -1,5 +1,6 @@
 // A command's flags and arguments, as read off its fields.
-import { COMMON, type Fields, type Rule } from "../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { COMMON, type Fields } from "../../schemas/requests.ts";
 import type { Command } from "../requests/command.ts";
 
 /** One way to give something on the command line. */
@@ -8,7 +9,7 @@ export interface Parameter {
   field: string;
   /** As a flag, without the dashes. */
   name: string;
-  kind: Rule["kind"];
+  kind: "switch" | "text" | "number" | "json";
   repeats: boolean;
   required: boolean;
   /** The word for its value. */
@@ -17,12 +18,34 @@ export interface Parameter {
   choices?: readonly string[];
 }
 
+const KINDS: Record<string, Parameter["kind"]> = {
+  boolean: "switch",
+  number: "number",
+  object: "json",
+};
+
+/** A schema without the wrappers that let its value be absent or null. */
+function innermost(schema: z.core.$ZodType): z.core.$ZodTypes {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  if (def.type === "optional" || def.type === "nullable") return innermost(def.innerType);
+  return schema as z.core.$ZodTypes;
+}
+
 function parametersOf(fields: Fields): Parameter[] {
-  return Object.entries(fields).map((
-    [field, { rule: { kind, repeats = false, choices }, ...rest }],
-  ) => (
-    { field, name: field.replaceAll("_", "-"), kind, repeats, choices, ...rest }
-  ));
+  return Object.entries(fields).map(([field, schema]) => {
+    const { title = "", description = "" } = z.globalRegistry.get(schema) ?? {};
+    const { def } = innermost(schema)._zod;
+    return {
+      field,
+      name: field.replaceAll("_", "-"),
+      kind: KINDS[def.type] ?? "text",
+      repeats: def.type === "array",
+      required: schema.type !== "optional",
+      title,
+      description,
+      choices: def.type === "enum" ? Object.keys(def.entries) : undefined,
+    };
+  });
 }
 
 function ownFlag(name: string, description: string, title = ""): Parameter {

@@ -1,8 +1,9 @@
 // `--help`, from the declarations.
 import manifest from "../../deno.json" with { type: "json" };
-import type { Command } from "../requests/command.ts";
-import { loadCommands, SHORT_NAMES } from "../commands/table.ts";
+import { type Command, loadCommands } from "../requests/command.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
+import { SHORT_NAMES } from "./route.ts";
+import { TABLE } from "./table.ts";
 
 /** What `--version` prints. */
 export const VERSION_LINE = `rouse ${manifest.version}\n`;
@@ -43,6 +44,7 @@ export function shortNameOf(path: string): string | undefined {
 export function commandHelp(path: string, command: Command): string {
   const { positional, rest, flags } = signatureOf(command);
   const short = shortNameOf(path);
+  const items = command.items.filter((name) => name !== "PlainText");
   const args = [...positional, ...rest ? [rest] : []];
   return [
     [command.summary, command.details].filter(Boolean).join("\n"),
@@ -50,7 +52,7 @@ export function commandHelp(path: string, command: Command): string {
     ...table("Arguments:", args.map(({ title, description }) => [title, description])),
     ...table("Flags:", flags.map(describeFlag)),
     ...table("Common flags:", commonFlags().map(describeFlag)),
-    `${command.items.length > 0 ? `Prints: ${command.items.join(", ")}.\n` : ""}` +
+    `${items.length > 0 ? `Prints: ${items.join(", ")}.\n` : ""}` +
     "Add request-schema or response-schema to the command for its JSON Schemas.",
     `Example:\n  ${command.example}\n`,
   ].join("\n\n");
@@ -58,7 +60,7 @@ export function commandHelp(path: string, command: Command): string {
 
 /** The help of a group of commands, or with "" of all. */
 export async function groupHelp(group: string): Promise<string> {
-  const rows = (await loadCommands()).filter(([path]) => path.startsWith(group))
+  const rows = (await loadCommands(TABLE)).filter(([path]) => path.startsWith(group))
     .map(([path, { summary }]): [string, string] => {
       const short = shortNameOf(path);
       return [path.replaceAll("/", " ") + (short ? ` (${short})` : ""), summary];

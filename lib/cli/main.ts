@@ -1,14 +1,15 @@
 import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
-import { type Output, Plain } from "../util/output.ts";
-import { type Command, requestFields } from "../requests/command.ts";
+import { type Command, loadCommand, requestSchema } from "../requests/command.ts";
+import { compileJq } from "../requests/jq.ts";
 import { runRequest } from "../requests/run.ts";
-import { loadCommand } from "../commands/table.ts";
 import { attempt } from "../util/files.ts";
+import { type Output, Plain } from "../util/output.ts";
 import { type Invocation, parseInvocation } from "./parse.ts";
 import { openPrinter, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 import { route } from "./route.ts";
 import { cliSurroundings } from "./surroundings.ts";
+import { TABLE } from "./table.ts";
 
 /** The runtime turns bytes that are not UTF-8 into U+FFFD, which would change a text in silence. */
 function checkEncoding(args: string[]): void {
@@ -22,38 +23,32 @@ async function* describe(
   { show, request }: Invocation,
   named: { path: string; command: Command } | string,
 ): AsyncGenerator<Output> {
-  if (show === "version") return yield new Plain((await import("./help.ts")).VERSION_LINE);
-  if (typeof named === "string") {
-    return yield new Plain(await (await import("./help.ts")).groupHelp(named));
-  }
+  const { commandHelp, groupHelp, VERSION_LINE } = await import("./help.ts");
+  if (show === "version") return yield new Plain(VERSION_LINE);
+  if (typeof named === "string") return yield new Plain(await groupHelp(named));
   const { path, command } = named;
-  if (show === "help") {
-    return yield new Plain((await import("./help.ts")).commandHelp(path, command));
-  }
+  if (show === "help") return yield new Plain(commandHelp(path, command));
   const { responseSchema, toJsonSchema } = await import("../../schemas/items.ts");
-  const { schemaOf } = await import("../../schemas/requests.ts");
   const schema = toJsonSchema(
-    show === "request-schema"
-      ? schemaOf(requestFields(path, command))
-      : responseSchema(command.items),
+    show === "request-schema" ? requestSchema(path, command) : responseSchema(command.items),
   );
   const { jq } = request as { jq?: string };
-  yield* jq === undefined
-    ? [schema]
-    : (await (await import("../requests/jq.ts")).compileJq(jq, Deno.env.toObject()))(schema);
+  yield* jq === undefined ? [schema] : (await compileJq(jq, Deno.env.toObject()))(schema);
 }
 
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {
   checkEncoding(args);
-  const found = route(args[0] === "help" ? [...args.slice(1), "--help"] : args);
-  const named = found.path && { path: found.path, command: await loadCommand(found.path) };
+  const found = route(TABLE, args[0] === "help" ? [...args.slice(1), "--help"] : args);
+  const named = found.path === null
+    ? null
+    : { path: found.path, command: await loadCommand(TABLE, found.path) };
   const invocation = parseInvocation(found.args, named ?? undefined);
   printer.raw = invocation.raw;
   if (invocation.show) {
     return yield* describe(invocation, found.path === null ? found.group : named!);
   }
   progress.expect(invocation.request);
-  yield* runRequest(invocation.request, cliSurroundings(url, printer), invocation.name);
+  yield* runRequest(TABLE, invocation.request, cliSurroundings(url, printer), invocation.name);
 }
 
 /** Runs a command line, and returns its exit status. `url` is that of the entry point. */

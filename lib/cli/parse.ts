@@ -1,7 +1,7 @@
 // From a command's arguments to its request.
 import { parseArgs } from "@std/cli/parse-args";
 import { badInput, causeOf, type RouseError } from "../../schemas/error.ts";
-import { COMMON } from "../../schemas/fields.ts";
+import { COMMON } from "../../schemas/requests.ts";
 import { didYouMean } from "../util/nearest.ts";
 import type { Command } from "../requests/command.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
@@ -17,54 +17,46 @@ export interface Invocation {
 }
 
 // Anything else, such as "- item" or "-5", is text.
-const FLAG = /^(?:--([A-Za-z][\w-]*)(?:=(.*))?|-([A-Za-z]+))$/s;
-const LETTERS = new Map([["h", "help"], ["V", "version"]]);
+const FLAG = /^(--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+)$/s;
+// No real argument can hold a NUL.
+const TEXT_PREFIX = "\0";
 
 function usage(problem: string): RouseError {
   return badInput("bad_usage", problem);
 }
 
 /**
- * Spells every flag as `--name=value`, and sets the other words apart. Left to itself, `parseArgs`
- * would take text that starts with "-" for a flag, and the text "true" for a switch's value.
+ * Prefixes every argument that is not a flag. Otherwise `parseArgs` would take text that starts with
+ * "-" for a flag, drop an empty value, and take the text "true" for the value of a switch.
  */
-function separate(
-  args: string[],
-  flags: Parameter[],
-): { spelled: string[]; words: string[]; rest?: string[] } {
-  const spelled: string[] = [];
-  const words: string[] = [];
-  for (let i = 0; i < args.length; i++) {
-    const arg = args[i]!;
-    if (arg === "--") return { spelled, words, rest: args.slice(i + 1) };
-    const [isFlag, long, inline, short] = FLAG.exec(arg) ?? [];
-    if (!isFlag) {
-      words.push(arg);
-      continue;
-    }
-    const typed = long ?? LETTERS.get(short!) ?? `-${short}`;
-    const flag = flags.find(({ name, kind }) =>
-      name === typed || (kind === "switch" && `no-${name}` === typed)
-    );
-    if (!flag) {
-      const shown = arg.split("=")[0]!;
-      const hint = didYouMean(shown, flags.map(({ name }) => `--${name}`)) +
-        (flags.some(({ name }) => name === "simple")
-          ? " For text that looks like a flag, use --simple TEXT."
-          : "");
-      throw badInput("unknown_flag", `There is no flag ${shown}.${hint} See --help.`);
-    }
-    if (flag.kind === "switch" && inline !== undefined) throw usage(`--${typed} takes no value.`);
-    const value = flag.kind === "switch" ? String(typed === flag.name) : inline ?? args[++i];
-    if (value === undefined) throw usage(`--${typed} needs a value: ${flag.title}.`);
-    // The quotes keep an empty value apart from a missing one.
-    spelled.push(`--${flag.name}=${JSON.stringify(value)}`);
+function prefixTexts(args: string[], flags: Parameter[]): string[] {
+  const prefixed: string[] = [];
+  let awaitsValue: Parameter | undefined;
+  for (const [i, arg] of args.entries()) {
+    if (!awaitsValue && arg === "--") return [...prefixed, ...args.slice(i)];
+    const isFlag: boolean = !awaitsValue && FLAG.test(arg);
+    const [, typed, name, equals] = isFlag && /^(--(?:no-)?([^=]*))(=)?/.exec(arg) || [];
+    const flag = flags.find((it) => it.name === name);
+    if (flag?.kind === "switch" && equals) throw usage(`${typed} takes no value.`);
+    awaitsValue = flag?.kind !== "switch" && arg === `--${name}` ? flag : undefined;
+    prefixed.push(isFlag ? arg : TEXT_PREFIX + arg);
   }
-  return { spelled, words };
+  if (awaitsValue) throw usage(`--${awaitsValue.name} needs a value: ${awaitsValue.title}.`);
+  return prefixed;
+}
+
+const unprefixed = (text: unknown): string => String(text).replace(TEXT_PREFIX, "");
+
+function unknownFlag(arg: string, flags: Parameter[]): RouseError {
+  const shown = arg.split("=")[0]!;
+  const hint = didYouMean(shown, flags.map(({ name }) => `--${name}`)) +
+    (flags.some(({ name }) => name === "simple")
+      ? " For text that looks like a flag, use --simple TEXT."
+      : "");
+  return badInput("unknown_flag", `There is no flag ${shown}.${hint} See --help.`);
 }
 
 function valueOf({ kind, name }: Parameter, text: string): unknown {
-  if (kind === "switch") return text === "true";
   if (kind === "number") return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
   if (kind === "text") return text;
   try {
@@ -77,16 +69,36 @@ function valueOf({ kind, name }: Parameter, text: string): unknown {
   }
 }
 
-function readFlags(spelled: string[], flags: Parameter[]): Record<string, unknown> {
-  const names = flags.map(({ name }) => name);
-  const parsed = parseArgs(spelled, { string: names, collect: names }) as Record<string, unknown>;
-  return Object.fromEntries(flags.flatMap((flag) => {
-    const values = (parsed[flag.name] as string[]).map((text) => valueOf(flag, JSON.parse(text)));
-    if (!flag.repeats && new Set(values).size > 1) {
+/** The flags' values by their fields, the other words, and those after "--" if that is there. */
+function readArguments(
+  args: string[],
+  flags: Parameter[],
+): { values: Record<string, unknown>; words: string[]; rest?: string[] } {
+  const switches = flags.filter(({ kind }) => kind === "switch").map(({ name }) => name);
+  const others = flags.filter(({ kind }) => kind !== "switch").map(({ name }) => name);
+  const prefixed = prefixTexts(args, flags);
+  const parsed: Record<string, unknown> = parseArgs(prefixed, {
+    // Not `negatable`, which cannot tell a switch that is turned off from one that is absent.
+    boolean: switches.flatMap((name) => [name, `no-${name}`]),
+    string: others,
+    collect: others,
+    alias: { h: "help", V: "version" },
+    "--": true,
+    unknown(arg: string, key?: string): void {
+      if (key !== undefined) throw unknownFlag(arg, flags);
+    },
+  });
+  const values = Object.fromEntries(flags.flatMap((flag) => {
+    const given = flag.kind === "switch"
+      ? [true, false].filter((on) => parsed[on ? flag.name : `no-${flag.name}`])
+      : (parsed[flag.name] as string[]).map((text) => valueOf(flag, unprefixed(text)));
+    if (!flag.repeats && new Set(given).size > 1) {
       throw usage(`--${flag.name} is given twice. Give it once.`);
     }
-    return values.length === 0 ? [] : [[flag.field, flag.repeats ? values : values[0]]];
+    return given.length === 0 ? [] : [[flag.field, flag.repeats ? given : given[0]]];
   }));
+  const rest = prefixed.includes("--") ? parsed["--"] as string[] : undefined;
+  return { values, words: (parsed._ as string[]).map(unprefixed), rest };
 }
 
 /** Reads the arguments that follow a command's name; or with no command, only the common flags. */
@@ -96,8 +108,8 @@ export function parseInvocation(
 ): Invocation {
   const signature = named ? signatureOf(named.command) : { positional: [], flags: [] };
   const flags = [...signature.flags, ...commonFlags()];
-  const { spelled, words, rest } = separate(args, flags);
-  const { raw, help, version, request: whole, ...fields } = readFlags(spelled, flags);
+  const { values, words, rest } = readArguments(args, flags);
+  const { raw, help, version, request: whole, ...fields } = values;
   const show = help
     ? "help"
     : version

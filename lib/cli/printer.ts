@@ -1,5 +1,4 @@
-// Items to standard output, without ever blocking the event loop. A write is also a short command's
-// only turn of that loop, without which Deno would never save its code cache.
+// Items to standard output, without ever blocking the event loop.
 import { EXIT, isErrorItem } from "../../schemas/error.ts";
 import { Ndjson, type Output, Plain } from "../util/output.ts";
 import { after, sleep } from "../util/time.ts";
@@ -12,7 +11,7 @@ const encoder = new TextEncoder();
 let notes: Promise<unknown> | undefined;
 
 /** Control characters as visible text, so that nothing an agent wrote can steer a terminal. */
-export function escapeControls(text: string): string {
+function escapeControls(text: string): string {
   return text.replace(
     /[^\P{Cc}\t\n]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,

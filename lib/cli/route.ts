@@ -1,38 +1,51 @@
 // From the first words of a command line to a command.
 import { badInput } from "../../schemas/error.ts";
+import { isPath, type Table } from "../requests/command.ts";
 import { didYouMean } from "../util/nearest.ts";
-import { COMMANDS, isPath, type Path, SHORT_NAMES } from "../commands/table.ts";
+
+/** One word for a command. */
+export const SHORT_NAMES: Record<string, string> = {
+  deliver: "agents/queue/deliver",
+  send: "agents/message",
+  inbox: "agents/queue/read",
+  ls: "agents/list",
+};
 
 /** A command with its arguments; or else the group, such as "agents/queue/", that was named. */
-export type Route = { path: Path; args: string[] } | { path: null; group: string; args: string[] };
+export type Route = { path: string; args: string[] } | {
+  path: null;
+  group: string;
+  args: string[];
+};
 
 /** The words that may follow a group. At the top, those of "agents/" and the short names too. */
-export function wordsAfter(group: string): string[] {
+export function wordsAfter(table: Table, group: string): string[] {
   const under = (prefix: string): string[] =>
-    Object.keys(COMMANDS).filter((path) => path.startsWith(prefix))
+    Object.keys(table).filter((path) => path.startsWith(prefix))
       .map((path) => path.slice(prefix.length).split("/")[0]!);
   const short = group === "" || group === "agents/" ? Object.keys(SHORT_NAMES) : [];
   return [...new Set([...under(group), ...(group === "" ? under("agents/") : []), ...short])];
 }
 
 /** Finds the command. Common flags may come before it. */
-export function route(args: string[]): Route {
+export function route(table: Table, args: string[]): Route {
   const left = [...args];
   const early: string[] = [];
   let group = "";
   for (let word; (word = left[0]) !== undefined;) {
     if (/^--(jq|as|timeout|request)$/.test(word)) early.push(...left.splice(0, 2));
     else if (/^--?[a-z]/i.test(word)) early.push(left.shift()!);
-    else if (wordsAfter(group).includes(word)) {
+    else if (wordsAfter(table, group).includes(word)) {
       left.shift();
       const isShort = Object.hasOwn(SHORT_NAMES, word) && group.length <= "agents/".length;
-      const inAgents = group === "" && word !== "agents" && wordsAfter("agents/").includes(word);
+      const inAgents = group === "" && word !== "agents" &&
+        wordsAfter(table, "agents/").includes(word);
       group = `${isShort ? SHORT_NAMES[word] : (inAgents ? "agents/" : group) + word}/`;
-      if (wordsAfter(group).length === 0) break;
-    } else if (isPath(group.slice(0, -1))) break;
+      if (wordsAfter(table, group).length === 0) break;
+    } else if (isPath(table, group.slice(0, -1))) break;
     else {
       const words = `rouse ${group.replaceAll("/", " ")}`;
-      const hint = didYouMean(word, wordsAfter(group));
+      const hint = didYouMean(word, wordsAfter(table, group));
       throw badInput(
         "unknown_command",
         `There is no command "${words}${word}".${hint} See "${words}--help".`,
@@ -41,5 +54,5 @@ export function route(args: string[]): Route {
   }
   const path = group.slice(0, -1);
   const all = [...early, ...left];
-  return isPath(path) ? { path, args: all } : { path: null, group, args: all };
+  return isPath(table, path) ? { path, args: all } : { path: null, group, args: all };
 }

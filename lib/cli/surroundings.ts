@@ -15,17 +15,17 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   const detached = own.env.ROUSE_DETACHED !== undefined;
   const interrupt = new AbortController();
   let trapped = false;
-  if (detached) prepareDescriptors();
+  if (detached) {
+    prepareDescriptors();
+    // The parent holds the other end of standard input for as long as it reads our output.
+    Deno.stdin.read(new Uint8Array(1)).finally(printer.loseReader).catch(() => {});
+  }
   return {
     ...own,
     detached,
     note,
     signal: interrupt.signal,
-    unread(): AbortSignal {
-      // The parent holds the other end for as long as it reads.
-      if (detached) Deno.stdin.read(new Uint8Array(1)).finally(printer.loseReader).catch(() => {});
-      return printer.unread;
-    },
+    unread: printer.unread,
     stdin(): ByteSource {
       // A person may be typing.
       progress.pause();

@@ -1,13 +1,14 @@
-// Runs after every tool call, so whatever is needed only when there is mail is loaded only then.
+import * as z from "zod/mini";
 import { badInput } from "../../schemas/error.ts";
-import { flag, oneOf, required } from "../../schemas/fields.ts";
+import { flag, required } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
+import { hookAnswer } from "../mail/hook_mail.ts";
+import { command } from "../requests/command.ts";
+import { hasPendingMail } from "../store/agents.ts";
 import { shellQuote, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
-import { chunksOf, chunksOfSync } from "../util/text_file.ts";
-import { hasPendingMail } from "../store/agents.ts";
-import { command } from "../requests/command.ts";
+import { chunksOf } from "../util/text_file.ts";
 import { MAILBOX, sessionEnvironment, VENDORS } from "../vendors/sessions.ts";
 
 /** What all three hosts write to a hook. */
@@ -18,17 +19,9 @@ interface HookEvent {
   agent_id?: string;
 }
 
-async function readEvent(
-  { stdin, interactive, ending }: Context,
-  timed: boolean,
-): Promise<HookEvent> {
-  const decoder = new TextDecoder();
-  let text = "";
-  if (stdin && !interactive) {
-    for await (const chunk of timed ? chunksOf(stdin(), ending) : chunksOfSync(stdin())) {
-      text += decoder.decode(chunk, { stream: true });
-    }
-  }
+async function readEvent({ stdin, interactive, ending }: Context): Promise<HookEvent> {
+  const chunks = stdin && !interactive ? await Array.fromAsync(chunksOf(stdin(), ending)) : [];
+  const text = await new Blob(chunks).text();
   const event = attempt(() => JSON.parse(text));
   if (typeof event?.hook_event_name === "string" && typeof event.session_id === "string") {
     return event;
@@ -45,15 +38,14 @@ export default command({
   details: "Reads the host's event from standard input, and prints nothing if there is no mail.",
   example: "rouse hook claude",
   fields: {
-    host: required(oneOf(VENDORS), "HOST", "claude, codex or gemini."),
+    host: required(z.enum(VENDORS), "HOST", "claude, codex or gemini."),
     installed: flag("It comes from the user's settings, and so does nothing in an agent's turn."),
     mailbox: MAILBOX,
   },
   positional: ["host"],
-  items: [],
-  async *run({ host, installed, mailbox, ...common }, context) {
-    const timed = "timeout" in common;
-    const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context, timed);
+  items: ["PlainText"],
+  async *run({ host, installed, mailbox }, context) {
+    const { hook_event_name: event, session_id: id, agent_id } = await readEvent(context);
     if (agent_id || (installed && context.caller.turn !== null)) return;
     const caller = await resolveCaller(sessionEnvironment(context.env, mailbox, { host, id }));
     // No mail yet: a session may be closed before its model has seen anything.
@@ -62,8 +54,7 @@ export default command({
       const line = `export ROUSE_AGENT=${shellQuote(caller.address)}\n`;
       if (profile) Deno.writeTextFileSync(profile, line, { append: true });
     } else if (context.hasStore() && await hasPendingMail(await context.store(), caller.address)) {
-      const { handOver } = await import("../mail/hook_mail.ts");
-      yield* handOver({ ...context, caller }, host, event);
+      yield* hookAnswer({ ...context, caller }, host, event);
     }
   },
 });

@@ -1,14 +1,14 @@
+import * as z from "zod/mini";
 import { resolveAddress, ROOT } from "../../schemas/address.ts";
 import { PERMISSIONS } from "../../schemas/definition.ts";
-import { flag, oneOf, option, required } from "../../schemas/fields.ts";
+import { flag, option, required } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { requirePerson } from "../identity/session.ts";
-import { attempt } from "../util/files.ts";
 import { findProgram } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
 import { command } from "../requests/command.ts";
+import { attempt } from "../util/files.ts";
 import { VENDORS } from "../vendors/sessions.ts";
-import { planSettings } from "../vendors/settings/layouts.ts";
 
 /** The `rouse` on PATH outlasts an upgrade. A turn's copy, or one that npx fetched, does not. */
 function installedCommand(context: Context): string[] {
@@ -26,9 +26,9 @@ export default command({
     "rouse's own entries in the host's settings are touched, and each is printed first.",
   example: "rouse install claude --as me --dry-run",
   fields: {
-    host: required(oneOf(VENDORS), "HOST", "claude, codex or gemini."),
+    host: required(z.enum(VENDORS), "HOST", "claude, codex or gemini."),
     permissions: option(
-      oneOf(PERMISSIONS),
+      z.enum(PERMISSIONS),
       "LEVEL",
       "The most that such a session may give an agent. edit by default.",
     ),
@@ -38,11 +38,11 @@ export default command({
   positional: ["host"],
   items: ["Setting", "SettingsSaved"],
   async *run(request, context) {
-    const { host, permissions, remove, dry_run } = request;
+    const { host, permissions, remove, dry_run, as } = request;
     if (permissions === "full") requirePerson(context.caller.session, "allow full permissions");
-    const { as } = request as { as?: string | null };
     const name = typeof as === "string" ? [`--mailbox=${resolveAddress(ROOT, as)}`] : [];
     const rouse = installedCommand(context);
+    const { planSettings } = await import("../vendors/settings/layouts.ts");
     const files = planSettings(
       host,
       context.env,

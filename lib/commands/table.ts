@@ -1,6 +1,4 @@
-import type { Command } from "../requests/command.ts";
-
-/** Every command by its path. Only the one that runs is loaded. */
+/** The commands by their paths, less those that are front ends to the others. */
 export const COMMANDS = {
   "agents/queue/deliver": () => import("./agents/queue/deliver.ts"),
   "agents/spawn": () => import("./agents/spawn.ts"),
@@ -31,37 +29,4 @@ export const COMMANDS = {
   "store/copy": () => import("./store/copy.ts"),
   "install": () => import("./install.ts"),
   "hook": () => import("./hook.ts"),
-  // These are front ends to the other commands, so they live above them.
-  "top": () => import("../top/command.ts"),
-  "mcp": () => import("../mcp/command.ts"),
-  "completions": () => import("../cli/completions.ts"),
 };
-
-/** The path of a command, as in a request's `path_type`. */
-export type Path = keyof typeof COMMANDS;
-
-/** One word for a command. */
-export const SHORT_NAMES: Record<string, Path> = {
-  deliver: "agents/queue/deliver",
-  send: "agents/message",
-  inbox: "agents/queue/read",
-  ls: "agents/list",
-};
-
-/** Whether the value is the path of a command. */
-export function isPath(path: unknown): path is Path {
-  return typeof path === "string" && Object.hasOwn(COMMANDS, path);
-}
-
-/** Loads a command's declaration. */
-export async function loadCommand(path: Path): Promise<Command> {
-  return (await COMMANDS[path]()).default as unknown as Command;
-}
-
-/** Loads every command, in the order of the table. */
-export function loadCommands(): Promise<[Path, Command][]> {
-  const paths = Object.keys(COMMANDS) as Path[];
-  return Promise.all(
-    paths.map(async (path): Promise<[Path, Command]> => [path, await loadCommand(path)]),
-  );
-}

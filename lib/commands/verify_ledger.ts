@@ -1,5 +1,5 @@
 import { badInput } from "../../schemas/error.ts";
-import { flag } from "../../schemas/fields.ts";
+import { flag } from "../../schemas/requests.ts";
 import { auditLedger, ledgerDamaged, repairLedger } from "../identity/ledger.ts";
 import { requirePerson } from "../identity/session.ts";
 import { command } from "../requests/command.ts";

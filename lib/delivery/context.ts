@@ -1,13 +1,13 @@
 // All that a command may know of the world. The entry points make it; nothing below reads globals.
-import { EXIT, RouseError } from "../../schemas/error.ts";
-import { type Caller, resolveCaller } from "../identity/caller.ts";
+import { resolve } from "@std/path";
+import type { ErrorCode } from "../../schemas/error_codes.ts";
+import { ErrorItem } from "../../schemas/stream.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Store, Topic } from "../store/store.ts";
 import type { Bell } from "../util/bell.ts";
 import type { Env } from "../util/environment.ts";
-import { requireStateDir } from "../process/state_dir.ts";
 import type { ByteSource } from "../util/text_file.ts";
-import { after, onAbort } from "../util/time.ts";
-import type { Store, Topic } from "../store/store.ts";
-import { connect, type Connection, storeExists } from "../store/connection.ts";
+import { Wakeups } from "./wakeups.ts";
 
 /** What an entry point knows: the CLI, the library or the MCP server. */
 export interface Surroundings {
@@ -19,8 +19,8 @@ export interface Surroundings {
   self(): string[];
   /** Ends the command, and any turns that it runs. */
   signal?: AbortSignal;
-  /** A signal that aborts when nobody reads the items any more. That ends waits, but never a turn. */
-  unread?: () => AbortSignal;
+  /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */
+  unread?: AbortSignal;
   /** Standard input, where there is one to read. */
   stdin?: () => ByteSource;
   /** Says something to a person, beside the items. */
@@ -50,57 +50,15 @@ export interface Context extends Omit<Surroundings, "signal" | "unread"> {
   store(): Promise<Store>;
   /** Rings after commits. The store must be open. */
   bell(topic: Topic): Bell;
+  /** The wake-ups that this command's commits and released locks owe. */
+  wakeups: Wakeups;
+  /** Has a warning item printed before the command's next output. */
+  warn(code: ErrorCode, message: string, agent?: string): void;
+  /** The warnings that are not printed yet. */
+  takeWarnings(): ErrorItem[];
 }
 
-/** Makes the context of one command. Disposing it closes the store. */
-export async function openContext(
-  surroundings: Surroundings,
-  { as, timeout }: { as?: string; timeout?: { ms: number; text: string } },
-): Promise<Context & AsyncDisposable> {
-  const { env, now } = surroundings;
-  const caller = await resolveCaller(env, as);
-  const subscriptions: Disposable[] = [];
-  const either = (...signals: (AbortSignal | undefined)[]): AbortSignal => {
-    const joined = new AbortController();
-    for (const signal of signals) {
-      subscriptions.push(onAbort(signal, () => joined.abort(signal!.reason)));
-    }
-    return joined.signal;
-  };
-  const deadline = ({ ms, text }: { ms: number; text: string }): AbortSignal => {
-    const passed = new AbortController();
-    const message = `Gave up after --timeout ${text}. Queued mail is kept.`;
-    subscriptions.push(after(ms, () => {
-      passed.abort(new RouseError("timeout", message, { status: EXIT.timedOut }));
-      surroundings.onTimeout?.();
-    }));
-    return passed.signal;
-  };
-  // The first listener of a process is slow to add, so signals are joined only when that is needed.
-  const ending = timeout
-    ? either(surroundings.signal, deadline(timeout))
-    : surroundings.signal ?? either();
-  let waiting: AbortSignal | undefined;
-  let opening: Promise<Connection> | undefined;
-  let connection: Connection | undefined;
-  const bells: Partial<Record<Topic, Bell>> = {};
-  return {
-    ...surroundings,
-    caller,
-    ending,
-    get signal(): AbortSignal {
-      return waiting ??= either(ending, surroundings.unread?.());
-    },
-    home: () => requireStateDir(env),
-    hasStore: () => storeExists(env),
-    async store(): Promise<Store> {
-      connection = await (opening ??= connect(env, now, ending));
-      return connection.store;
-    },
-    bell: (topic) => bells[topic] ??= connection!.newBell(topic),
-    async [Symbol.asyncDispose](): Promise<void> {
-      for (const subscription of subscriptions) subscription[Symbol.dispose]();
-      await connection?.store.close().catch(() => {});
-    },
-  };
+/** An absolute path for one that the caller gave. */
+export function callersPath(context: Context, path: string): string {
+  return path.startsWith("/") ? resolve(path) : resolve(context.cwd(), path);
 }

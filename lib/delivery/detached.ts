@@ -1,11 +1,17 @@
 // Default mode: this same program, started again in a session of its own, does the delivery.
-import { causeOf, isErrorItem, RouseError, warningItem } from "../../schemas/error.ts";
+import {
+  causeOf,
+  isErrorItem,
+  relayedError,
+  RouseError,
+  warningItem,
+} from "../../schemas/error.ts";
 import { inheritable } from "../identity/inheritance.ts";
 import { readLines } from "../util/lines.ts";
 import { onAbort, sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
 import type { Context } from "./context.ts";
-import { MARKER, type Order, type Resolution } from "./wake.ts";
+import { MARKER, type Order, type Resolution } from "./resolution.ts";
 
 type Item = Resolution | typeof MARKER;
 
@@ -51,7 +57,7 @@ async function* itemsOfChild(
     for await (const { lines } of readLines(chunks as AsyncIterable<Uint8Array>)) {
       const items: Item[] = lines.flatMap(parseWhole);
       const fatal = items.filter(isErrorItem).find((item) => item.fatal);
-      if (fatal && fatal.code !== "interrupted") throw new RouseError(fatal.code, fatal.message);
+      if (fatal && fatal.code !== "interrupted") throw relayedError(fatal);
       yield items.filter((item) => item !== fatal);
     }
     signal.throwIfAborted();

@@ -1,26 +1,25 @@
 // Stream mode: this process wins the locks, runs the turns, and relays their logs.
 import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
 import { causeOf, errorItem, RouseError } from "../../schemas/error.ts";
-import type { Output } from "../util/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { Bell, ticks } from "../util/bell.ts";
-import { registerOwner } from "../process/ending.ts";
-import { attempt } from "../util/files.ts";
-import { type Lock, tryLock } from "../process/lock.ts";
-import { onAbort, sleep } from "../util/time.ts";
-import { type AgentRecord, reloadAgent, type Scope } from "../store/agents.ts";
-import type { Store } from "../store/store.ts";
-import type { Context } from "./context.ts";
-import { checkDefinitionOrigin } from "./hosts.ts";
 import { lastEndedTurn, LogReader } from "../logs/reader.ts";
 import { LogWriter } from "../logs/writer.ts";
+import { registerOwner } from "../process/ending.ts";
+import { type AgentRecord, reloadAgent, type Scope } from "../store/agents.ts";
+import type { Store } from "../store/store.ts";
+import { Bell, ticks } from "../util/bell.ts";
+import { attempt } from "../util/files.ts";
 import { Merge } from "../util/merge.ts";
+import type { Output } from "../util/output.ts";
+import { onAbort, sleep } from "../util/time.ts";
+import { AgentLock, tryAgentLock } from "./agent_lock.ts";
+import type { Context } from "./context.ts";
+import { checkDefinitionOrigin } from "./hosts.ts";
 import { Owner } from "./owner.ts";
-import { lockPath, logDirectory } from "./paths.ts";
-import { checkTurnVisible } from "./recovery.ts";
+import { logDirectory } from "./paths.ts";
+import { checkTurnVisible, closeIfOwnerless } from "./recovery.ts";
+import { MARKER, type Resolution } from "./resolution.ts";
 import { checkRunnable } from "./runnable.ts";
-import { closeIfOwnerless } from "../agents/stopping.ts";
-import { MARKER, type Resolution, wakeQuietly } from "./wake.ts";
 import { watch, type Watched } from "./watch.ts";
 
 // Kept free while locks are taken, or the locks could leave no descriptor to run a turn with.
@@ -46,12 +45,13 @@ class Delivery implements AsyncDisposable {
     context.trapSignals?.();
     this.#resources.use(onAbort(context.ending, () => this.#end.abort()));
     if (!context.detached) this.#resources.use(registerOwner(context.home()));
-    this.#owner = new Owner(context, store, this.#end.signal, (addresses) => {
-      if (addresses.length === 0) return;
-      // Notices are owed their wake-up even by an owner that is ending.
-      const lasting = { ...context, ending: new AbortController().signal };
-      this.#report(wakeQuietly(lasting, addresses));
-    });
+    this.#owner = new Owner(context, store, this.#end.signal);
+    const { waker } = context.wakeups;
+    this.#resources.defer(() => context.wakeups.waker = waker);
+    context.wakeups.waker = (addresses) => {
+      this.#report(waker(addresses));
+      return Promise.resolve([]);
+    };
   }
 
   /** Tries the lock of each target, and runs those it wins once `go` resolves. */
@@ -71,11 +71,11 @@ class Delivery implements AsyncDisposable {
     go: Promise<unknown>,
   ): Promise<AgentActive | AgentSpawned | ErrorItem> {
     const obstacle = await checkDefinitionOrigin(this.context.home(), this.store, agent) ??
-      await checkRunnable(agent) ?? await checkTurnVisible(this.context, agent);
+      await checkRunnable(agent) ?? checkTurnVisible(this.context, agent);
     if (obstacle) return errorItem(obstacle);
     const about = { agent_instance_hierarchy: agent.address };
     try {
-      const lock = await tryLock(lockPath(this.context.home(), agent));
+      const lock = await tryAgentLock(this.context, agent);
       if (!lock) return { type: "AgentActive", ...about };
       this.#owned.add(agent.id);
       this.#report(go.then(() => this.#run(agent, lock)), agent);
@@ -87,7 +87,7 @@ class Delivery implements AsyncDisposable {
     }
   }
 
-  async #run(target: AgentRecord, lock: Lock): Promise<ErrorItem[]> {
+  async #run(target: AgentRecord, lock: AgentLock): Promise<void> {
     const directory = logDirectory(this.context.home(), target);
     const written = new Bell();
     let lastEnded = 0;
@@ -106,7 +106,6 @@ class Delivery implements AsyncDisposable {
         this.output.add(this.#relay(reader, written, drained.promise));
       }
       await this.#owner.drain(target, lock, newLog);
-      return [];
     } finally {
       drained.resolve(lastEnded);
       this.#owned.delete(target.id);
@@ -134,13 +133,13 @@ class Delivery implements AsyncDisposable {
   }
 
   /** Keeps the delivery open until the task ends, and prints the errors that it gives or throws. */
-  #report(task: Promise<ErrorItem[]>, agent?: AgentRecord): void {
+  #report(task: Promise<ErrorItem[] | void>, agent?: AgentRecord): void {
     const errors = task.catch((error) => [
       { ...errorItem(error), ...(agent && { agent_instance_hierarchy: agent.address }) },
     ]).finally(() => this.#tasks.delete(errors));
     this.#tasks.add(errors);
     this.output.add((async function* () {
-      yield await errors;
+      yield await errors ?? [];
     })());
   }
 
@@ -158,7 +157,7 @@ class Delivery implements AsyncDisposable {
         );
       },
     };
-    this.#report(watch(this.context, watched, scope, earlier, over).then(() => []));
+    this.#report(watch(this.context, watched, scope, earlier, over));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

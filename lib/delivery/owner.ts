@@ -2,28 +2,27 @@
 import { causeOf } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { LogWriter } from "../logs/writer.ts";
-import { type Lock, tryLock } from "../process/lock.ts";
 import { PidFileWriter, removePidFile } from "../process/pid_files.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { Runner } from "../runners/runner.ts";
 import { type AgentRecord, agentsWithWork, reloadAgent } from "../store/agents.ts";
 import { beginTurn, type Step } from "../store/begin_turn.ts";
 import { endTurn, mailInTurn } from "../store/end_turn.ts";
-import { block, leave } from "../store/halting.ts";
+import { markAtRest, markBlocked } from "../store/halting.ts";
 import { PAGE } from "../store/messages.ts";
 import type { Store } from "../store/store.ts";
 import { isTransient, retryTransient } from "../store/transient.ts";
 import { Bell, ticks } from "../util/bell.ts";
 import { onAbort } from "../util/time.ts";
+import { AgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
-import { lockPath } from "./paths.ts";
 import { recover } from "./recovery.ts";
 import { checkRunnable } from "./runnable.ts";
 import { runnerContext } from "./runner_context.ts";
 import { SlotLine } from "./slot_line.ts";
 import { runTurn } from "./turn.ts";
 
-// Only for a ring that was lost to a crash.
+// A process can die between its commit and the ring of the bell, so the store is also polled.
 const RECHECK_MS = 5000;
 
 /** Runs the turns of any number of agents in this process. */
@@ -31,41 +30,29 @@ export class Owner {
   readonly #context: Context;
   readonly #store: Store;
   readonly #ending: AbortSignal;
-  readonly #wake: (addresses: string[]) => void;
-  readonly #markers: PidFileWriter;
+  readonly #pidFiles: PidFileWriter;
   readonly #lines: Record<string, SlotLine> = {};
 
-  /** `ending` ends the turns and leaves their mail pending. `wake` is given the readers of notices. */
+  /** `ending` ends the turns and leaves their mail pending. */
   constructor(
     context: Context,
     store: Store,
     ending: AbortSignal,
-    wake: (addresses: string[]) => void,
   ) {
     this.#context = context;
     this.#store = store;
     this.#ending = ending;
-    this.#wake = wake;
-    this.#markers = new PidFileWriter(context.home(), context.now());
+    this.#pidFiles = new PidFileWriter(context.home(), context.now());
   }
 
   /** Drains an agent whose lock was won, and releases the lock. */
-  async drain(agent: AgentRecord, won: Lock, newLog: () => LogWriter): Promise<void> {
-    for (let lock: Lock | null = won; lock; lock = await this.#secondLook(agent)) {
-      using _held = lock;
+  drain(agent: AgentRecord, lock: AgentLock, newLog: () => LogWriter): Promise<void> {
+    return lock.drain(this.#ending, async () => {
       const log = newLog();
       // A step that fails half way is safe to take again: the next one recovers its turn.
       while (await this.#retry(() => this.#step(agent, log)));
       log.flush();
-      if (this.#ending.aborted) return await this.#retry(() => leave(this.#store, agent));
-    }
-  }
-
-  /** Mail that came after our last look found the lock taken, and its sender relies on us. */
-  #secondLook({ address, id }: AgentRecord): Promise<Lock | null> {
-    return this.#retry(async () => {
-      const [agent] = await agentsWithWork(this.#store, { exactly: [address] });
-      return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+      if (this.#ending.aborted) await this.#retry(() => markAtRest(this.#store, agent));
     });
   }
 
@@ -84,15 +71,15 @@ export class Owner {
       return await this.#turn(agent, runner, messages, true, log);
     }
     if (agent.turnId) {
-      const ended = await recover(this.#context, agent);
-      if (ended) log.item(ended);
+      await recover(this.#context, agent, log);
       return true;
     }
     const blocked = obstacle?.message ?? await this.#prepare(agent, runner, log);
-    const step: Step = blocked
-      ? { next: "leave", wake: await this.#retry(() => block(this.#store, agent, blocked)) }
-      : await this.#awaitTurn(agent, runner, log);
-    if (step.next === "leave") this.#wake(step.wake);
+    if (blocked) {
+      await this.#retry(() => markBlocked(this.#store, agent, blocked));
+      return false;
+    }
+    const step = await this.#awaitTurn(agent, runner, log);
     if (step.next !== "turn") return step.next !== "leave";
     log.item({
       type: "TurnStarted",
@@ -110,7 +97,7 @@ export class Owner {
     if (await this.#retry(hasNoWork)) return;
     await using interrupt = this.#interruptWhen("changed", hasNoWork);
     const unready = await runnerContext(this.#context, agent, interrupt.signal, log)
-      .then((seat) => runner.prepare!(seat))
+      .then((context) => runner.prepare!(context))
       .catch((error: unknown) => {
         if (isTransient(error)) throw error;
         return { blocked: causeOf(error) };
@@ -163,17 +150,16 @@ export class Owner {
       // A host of the same name with other locks may have closed this turn, taking us for dead.
       return now?.turnId !== agent.turnId || now.interrupt;
     });
-    const { closing, markers } = await runTurn({
+    const { closing, pidFiles } = await runTurn({
       context: this.#context,
-      markers: this.#markers,
+      pidFiles: this.#pidFiles,
       interrupt: interrupt.signal,
       ...{ agent, runner, messages, adopted, log },
     });
     const closed = await this.#retry(() => endTurn(this.#store, agent.turnId!, closing));
-    for (const { path } of markers) removePidFile(path);
+    for (const { path } of pidFiles) removePidFile(path);
     if (!closed) return true;
     log.item(closed.ended);
-    this.#wake(closed.wake);
     return closed.more;
   }
 

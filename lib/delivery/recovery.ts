@@ -1,6 +1,7 @@
 // Cleaning up after an owner that died in mid-turn.
 import { RouseError } from "../../schemas/error.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
+import { LogWriter } from "../logs/writer.ts";
 import { endTurnProcesses } from "../process/ending.ts";
 import {
   isFromOutside,
@@ -12,12 +13,14 @@ import type { ProcessTable } from "../process/table.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
 import { retryTransient } from "../store/transient.ts";
+import { attempt } from "../util/files.ts";
+import { hasOwner, tryAgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
-import { hasOwner } from "./wake.ts";
+import { logDirectory } from "./paths.ts";
 
-async function pidFilesOf(home: string, address: string, id: string): Promise<StoredPidFile[]> {
-  return (await readPidFiles(home, address))
-    .flatMap((file) => "marker" in file && file.marker.turn_id === id ? file : []);
+function pidFilesOf(home: string, address: string, id: string): StoredPidFile[] {
+  return readPidFiles(home, address)
+    .flatMap((file) => "pidFile" in file && file.pidFile.turn_id === id ? file : []);
 }
 
 function outOfSight(address: string): RouseError {
@@ -30,26 +33,26 @@ function outOfSight(address: string): RouseError {
 }
 
 /** An error if the agent's owner is dead, and its turn cannot be seen from here to be ended. */
-export async function checkTurnVisible(
+export function checkTurnVisible(
   context: Context,
   agent: AgentRecord,
-): Promise<RouseError | null> {
+): RouseError | null {
   if (!agent.turnId || hasOwner(context, agent)) return null;
-  // If the markers cannot be read now, recovery itself will refuse.
-  const files = await pidFilesOf(context.home(), agent.address, agent.turnId).catch(() => []);
-  return files.some(({ marker }) => isFromOutside(marker)) ? outOfSight(agent.address) : null;
+  // If the pid files cannot be read now, recovery itself will refuse.
+  const files = attempt(() => pidFilesOf(context.home(), agent.address, agent.turnId!)) ?? [];
+  return files.some(({ pidFile }) => isFromOutside(pidFile)) ? outOfSight(agent.address) : null;
 }
 
-/** Ends the processes of a turn that this process did not start. Returns its markers. */
+/** Ends the processes of a turn that this process did not start. Returns its pid files. */
 export async function endProcessesOf(
   home: string,
   address: string,
   id: string,
   table?: ProcessTable,
 ): Promise<StoredPidFile[]> {
-  const files = await pidFilesOf(home, address, id);
-  if (files.some(({ marker }) => isFromOutside(marker))) throw outOfSight(address);
-  await endTurnProcesses({ home, id, table, markers: files.map((file) => file.marker) });
+  const files = pidFilesOf(home, address, id);
+  if (files.some(({ pidFile }) => isFromOutside(pidFile))) throw outOfSight(address);
+  await endTurnProcesses({ home, id, table, pidFiles: files.map((file) => file.pidFile) });
   return files;
 }
 
@@ -62,9 +65,20 @@ export async function abandonTurn(context: Context, turnId: string): Promise<Tur
 }
 
 /** For the winner of a lock who finds an open turn: ends its processes, and only then the turn. */
-export async function recover(context: Context, agent: AgentRecord): Promise<TurnEnded | null> {
+export async function recover(
+  context: Context,
+  agent: AgentRecord,
+  log: LogWriter = new LogWriter(logDirectory(context.home(), agent)),
+): Promise<void> {
   const files = await endProcessesOf(context.home(), agent.address, agent.turnId!);
   const ended = await abandonTurn(context, agent.turnId!);
   for (const { path } of files) removePidFile(path);
-  return ended;
+  if (ended) log.item(ended);
+  log.flush();
+}
+
+/** Ends the open turn of a stopped agent, if its owner is dead. */
+export async function closeIfOwnerless(context: Context, agent: AgentRecord): Promise<void> {
+  using lock = await tryAgentLock(context, agent);
+  if (lock) await recover(context, agent);
 }

@@ -1,11 +1,11 @@
 // Waking and dismissing agents whose home is another host, through the watcher there.
-import { errorItem, RouseError } from "../../schemas/error.ts";
-import { ticks } from "../util/bell.ts";
+import { errorItem, relayedError, RouseError } from "../../schemas/error.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { type CallKind, endCall, nameCall, placeCall, readCall } from "../store/calls.ts";
+import { ticks } from "../util/bell.ts";
 import type { Context } from "./context.ts";
-import type { Resolution } from "./wake.ts";
+import type { Resolution } from "./resolution.ts";
 
 // A watcher reconnects well within this after a restart of the database.
 const ABSENCE_MS = 700;
@@ -20,14 +20,14 @@ const UNANSWERED: Record<CallKind, (agent: AgentRecord) => string> = {
     `${host}. Run "rouse stop ${address}" there.`,
 };
 
-/** For each target, null once its host's watcher has done the errand, or else why it has not. */
+/** For each target, null once its host's watcher has done what was asked, or else why it has not. */
 async function callWatchers(
   context: Context,
-  errand: CallKind,
+  kind: CallKind,
   targets: AgentRecord[],
 ): Promise<(RouseError | null)[]> {
   const store = await context.store();
-  const call = nameCall(errand);
+  const call = nameCall(kind);
   const hosts = [...new Set(targets.map(({ host }) => host))];
   await placeCall(store, call, targets);
   const started = context.now();
@@ -42,11 +42,8 @@ async function callWatchers(
     await endCall(store, call);
     return targets.map((agent) => {
       const answer = answers.get(agent.id);
-      if (answer && !answer.error) return null;
-      // Rebuilt, so that a row of a shared store cannot put just anything on the wire.
-      const { code, message } = answer?.error ??
-        { code: "host_offline", message: UNANSWERED[errand](agent) };
-      return new RouseError(String(code), String(message), { agent: agent.address });
+      if (answer) return answer.error && relayedError(answer.error, agent.address);
+      return new RouseError("host_offline", UNANSWERED[kind](agent), { agent: agent.address });
     });
   }
   throw context.ending.reason;

@@ -1,13 +1,15 @@
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { isShortage } from "../util/files.ts";
+import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { isDirectory, isExecutable } from "../process/programs.ts";
 import type { AgentRecord } from "../store/agents.ts";
+import { readEnvFile } from "../util/env_file.ts";
 import type { Env } from "../util/environment.ts";
+import { isShortage } from "../util/files.ts";
 
 /** The variables of the agent's env file as it is now. */
 export async function readAgentEnvFile({ definition }: AgentRecord): Promise<Env> {
   if (!definition?.env_file) return {};
-  return await (await import("../util/env_file.ts")).readEnvFile(definition.env_file);
+  return await readEnvFile(definition.env_file);
 }
 
 /** The option of `update` that removes each kind of obstacle. */
@@ -20,7 +22,7 @@ export const MENDING_OPTION: Record<string, string> = {
 /** Why no turn of this agent could start on this host, or null if one could. */
 export async function checkRunnable(agent: AgentRecord): Promise<RouseError | null> {
   const { cwd, program } = agent.definition!;
-  const obstacle = (code: string, what: string): RouseError =>
+  const obstacle = (code: ErrorCode, what: string): RouseError =>
     new RouseError(
       code,
       `Cannot run ${agent.address}: ${what} Its mail is kept. Restore that, or change it with ` +

@@ -3,7 +3,7 @@ import type { LogWriter } from "../logs/writer.ts";
 import { installShim } from "../process/self.ts";
 import type { RunnerContext } from "../runners/runner.ts";
 import { type AgentRecord, standingTurn } from "../store/agents.ts";
-import { remember, setWaiting } from "../store/end_turn.ts";
+import { saveConversation, setWaiting } from "../store/end_turn.ts";
 import { retryTransient } from "../store/transient.ts";
 import type { Env } from "../util/environment.ts";
 import type { Context } from "./context.ts";
@@ -47,7 +47,7 @@ export async function runnerContext(
     rouse: common.rouse,
     signal,
     remember: (continuation, memory) =>
-      retryTransient(signal, () => remember(store, agent, { continuation, memory })),
+      retryTransient(signal, () => saveConversation(store, agent, { continuation, memory })),
     async waitingForPerson(detail: string | null): Promise<void> {
       if (detail === waitingFor) return;
       waitingFor = detail;

@@ -1,7 +1,6 @@
 // `--watch`: deliver again whenever the store changes, and answer other hosts' calls.
 import { errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { ticks } from "../util/bell.ts";
 import { type AgentRecord, agentsWithWork, reloadAgent, type Scope } from "../store/agents.ts";
 import {
   answerCalls,
@@ -10,13 +9,14 @@ import {
   stopWatchingHost,
   watchHost,
 } from "../store/calls.ts";
+import { haltedError } from "../store/halting.ts";
 import type { Store } from "../store/store.ts";
-import type { Context } from "./context.ts";
-import { isHere } from "./hosts.ts";
 import { isTransient } from "../store/transient.ts";
-import { dismiss } from "../agents/stopping.ts";
-import { haltedError } from "../mail/waiter.ts";
-import type { Resolution } from "./wake.ts";
+import { ticks } from "../util/bell.ts";
+import type { Context } from "./context.ts";
+import { dismiss } from "./dismiss.ts";
+import { isHere } from "./hosts.ts";
+import type { Resolution } from "./resolution.ts";
 
 /** What a watch needs of the delivery that it belongs to. */
 export interface Watched {
@@ -58,8 +58,8 @@ export async function watch(
         const answered = answerDismissal(context, call).catch(() => {});
         dismissing.set(call.name, answered.finally(() => dismissing.delete(call.name)));
       }
-      const duties = { calls: calls.filter((it) => asksTo("wake", it)), stopped };
-      await sweep(store, delivery, scope, duties, report);
+      const requests = { calls: calls.filter((it) => asksTo("wake", it)), stopped };
+      await sweep(store, delivery, scope, requests, report);
     } catch (error) {
       if (!isTransient(error)) throw error;
       report([errorItem(error)]);

@@ -25,26 +25,26 @@ async function isClosed(context: Context, turnId: string): Promise<boolean> {
     .then((agent) => agent === undefined, () => false);
 }
 
-/** What the markers of one turn come to: an orphan, a turn in good hands, or nothing any more. */
+/** What the pid files of one turn come to: an orphan, a turn in good hands, or nothing any more. */
 async function examine(
   context: Context,
   files: StoredPidFile[],
   table: ProcessTable,
 ): Promise<Orphan | "owned" | "over"> {
-  const running = files.find(({ marker }) => isChildRunning(marker, table));
-  const { marker, path } = running ?? files.at(-1)!;
-  const owned = isRunning({ pid: marker.parent_pid, started: marker.parent_started }, table);
+  const running = files.find(({ pidFile }) => isChildRunning(pidFile, table));
+  const { pidFile, path } = running ?? files.at(-1)!;
+  const owned = isRunning({ pid: pidFile.parent_pid, started: pidFile.parent_started }, table);
   if (owned && running) return "owned";
   // What a good turn left running is no orphan, though its owner died before it had tidied up.
-  if (!running && await isClosed(context, marker.turn_id)) return "over";
-  const markers = files.map((file) => file.marker);
+  if (!running && await isClosed(context, pidFile.turn_id)) return "over";
+  const pidFiles = files.map((file) => file.pidFile);
   const look = (): Promise<{ pid: number }[]> =>
-    findTurnProcesses({ home: context.home(), id: marker.turn_id, markers, table });
+    findTurnProcesses({ home: context.home(), id: pidFile.turn_id, pidFiles, table });
   // A process in the middle of fork or exec can slip through one look.
   const found = await look().then((first) => first.length > 0 ? first : look());
   if (found.length === 0) return "over";
   if (owned) return "owned";
-  return { type: "Orphan", ...marker, marker: path, pids: found.map(({ pid }) => pid) };
+  return { type: "Orphan", ...pidFile, marker: path, pids: found.map(({ pid }) => pid) };
 }
 
 function foreignWarning(path: string, { host, agent_instance_hierarchy }: PidFile): ErrorItem {
@@ -53,23 +53,23 @@ function foreignWarning(path: string, { host, agent_instance_hierarchy }: PidFil
   return warningItem("foreign_marker", message, agent_instance_hierarchy);
 }
 
-/** Yields the orphans, and a warning for each marker that cannot be judged. Removes spent ones. */
+/** Yields the orphans, and a warning for each pid file that cannot be judged. Removes spent ones. */
 export async function* findOrphans(
   context: Context,
   table: ProcessTable = systemTable(),
 ): AsyncGenerator<Orphan | ErrorItem> {
   const home = context.home();
   const local: StoredPidFile[] = [];
-  for (const file of await readPidFiles(home)) {
+  for (const file of readPidFiles(home)) {
     if ("problem" in file) {
       const message = `Cannot read the marker ${file.path}: ${file.problem}. It was left alone; ` +
         "delete it if no turn is running.";
       yield warningItem("unreadable_marker", message);
-    } else if (isFromHere(file.marker)) local.push(file);
-    else if (isFromEarlierBoot(file.marker)) removePidFile(file.path);
-    else yield foreignWarning(file.path, file.marker);
+    } else if (isFromHere(file.pidFile)) local.push(file);
+    else if (isFromEarlierBoot(file.pidFile)) removePidFile(file.path);
+    else yield foreignWarning(file.path, file.pidFile);
   }
-  for (const files of Map.groupBy(local, ({ marker }) => marker.turn_id).values()) {
+  for (const files of Map.groupBy(local, ({ pidFile }) => pidFile.turn_id).values()) {
     context.ending.throwIfAborted();
     const found = await examine(context, files, table);
     if (found === "over") files.forEach(({ path }) => removePidFile(path));

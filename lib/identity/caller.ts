@@ -1,17 +1,11 @@
 import { isSegment, isWithin, resolveAddress, ROOT } from "../../schemas/address.ts";
 import { badInput, refused, RouseError } from "../../schemas/error.ts";
 import { type Env, variable } from "../util/environment.ts";
-import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
 import { sha256 } from "../util/sha256.ts";
+import { fingerprint } from "./ancestor.ts";
+import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
 
-/**
- * Who runs a command.
- *
- * @example
- * ```ts
- * const _person: Caller = { address: "cli", session: null, locator: null, turn: null };
- * ```
- */
+/** Who runs a command. */
 export interface Caller {
   /** Its place in the tree of agents. */
   address: string;
@@ -66,7 +60,7 @@ async function ownAddress(env: Env, session: AgentSession | null): Promise<strin
 }
 
 async function sessionAddress({ host, session_id }: AgentSession): Promise<string> {
-  const id = session_id ?? await (await import("./ancestor.ts")).fingerprint();
+  const id = session_id ?? await fingerprint();
   return `${ROOT}/${host}-${(await sha256(id)).slice(0, 8)}`;
 }
 

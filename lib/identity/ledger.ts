@@ -1,5 +1,5 @@
 // The record of what only a person may do: a hash-chained log, and a head file that names the last
-// record that rouse itself wrote. Ordinary mail never loads this module.
+// record that rouse itself wrote.
 import { join } from "@std/path";
 import { RouseError } from "../../schemas/error.ts";
 import type { LedgerProblem } from "../../schemas/ledger.ts";

@@ -1,13 +1,14 @@
 // Waiting until one message is settled.
-import { RouseError } from "../../schemas/error.ts";
+import { relayedError, RouseError } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
-import type { Ndjson } from "../util/output.ts";
 import type { ErrorItem, TurnEnded } from "../../schemas/stream.ts";
-import { fileBell } from "../util/bell.ts";
-import { locateMessage, openMessage } from "../store/messages.ts";
 import type { Context } from "../delivery/context.ts";
 import type { LogReader } from "../logs/reader.ts";
-import { haltedError, type Waiter } from "./waiter.ts";
+import { haltedError } from "../store/halting.ts";
+import { locateMessage, openMessage } from "../store/messages.ts";
+import { fileBell } from "../util/bell.ts";
+import type { Ndjson } from "../util/output.ts";
+import type { Waiter } from "./waiter.ts";
 
 /** The error for a message that will never be done. */
 export function notDoneError(
@@ -15,7 +16,7 @@ export function notDoneError(
 ): RouseError {
   const next = state === "dead" ? `\n"rouse queue retry ${id}" queues it again.` : "";
   return new RouseError(
-    `message_${state}`,
+    state === "dead" ? "message_dead" : "message_withdrawn",
     `Message ${id} to ${agent} is ${state}. ${reason}${next}`,
     { agent },
   );
@@ -43,7 +44,7 @@ export async function* awaitMessage(
     if (agent.halt && row.state === "pending") throw haltedError(agent);
     await waiter.waitsFor([agent]);
     const [error] = await waiter.keepAwake([agent]);
-    if (error) throw new RouseError(error.code, error.message, { agent: agent.address });
+    if (error) throw relayedError(error, agent.address);
   }
   return await openMessage(store, id);
 }

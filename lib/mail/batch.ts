@@ -1,22 +1,25 @@
 // Batch files: one message a line.
+import * as z from "zod/mini";
 import { resolveAddress } from "../../schemas/address.ts";
 import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
-import { object, option, required, text, token } from "../../schemas/fields.ts";
+import { token } from "../../schemas/requests.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
-import { readText } from "../util/text_file.ts";
 import type { MessageDraft } from "../store/sending.ts";
+import { readText } from "../util/text_file.ts";
+import { type Refusal, validate } from "../util/validate.ts";
 import { checkVerified, inputSource, makeDraft, type SendRequest } from "./sending.ts";
 
-const FIELDS = {
-  to: required(text()),
-  text: required(text()),
-  key: option(token()),
-  id: option(token()),
-};
-const LINE = object(FIELDS);
+const LINE = z.strictObject({
+  to: z.string(),
+  text: z.string(),
+  key: z.nullish(token),
+  id: z.nullish(token),
+});
 
 const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
+
+const REFUSAL: Refusal = { error: (problem) => badInput("bad_batch", `${problem} ${SHAPE}`) };
 
 function parseJson(line: string): unknown {
   try {
@@ -34,7 +37,7 @@ export async function readBatch(
 ): Promise<MessageDraft[]> {
   checkVerified(context, request);
   const source = { ...inputSource(context, "batch file", path), maxLines: MAX.batchLines };
-  const lines = (await readText(source, MAX.batchFile, context.ending)).split(/\r*\n/);
+  const lines = (await readText(source, MAX.batchFile, context)).split("\n");
   const addresses = new Map<string, string>();
   const drafts: MessageDraft[] = [];
   for (let number = 1; number <= lines.length; number++) {
@@ -42,14 +45,9 @@ export async function readBatch(
     const line = lines[number - 1]!.trim();
     if (line === "") continue;
     try {
-      const data = parseJson(line);
-      if (!LINE.fits(data)) {
-        checkVerified(context, { verified: (data as SendRequest | null)?.verified === true });
-        throw badInput(
-          "bad_batch",
-          `${(await import("../../schemas/requests.ts")).problemWith(FIELDS, data)} ${SHAPE}`,
-        );
-      }
+      const json = parseJson(line);
+      checkVerified(context, { verified: Object(json).verified === true });
+      const data = validate(LINE, json, REFUSAL);
       if (!addresses.has(data.to)) {
         addresses.set(data.to, resolveAddress(context.caller.address, data.to));
       }

@@ -1,12 +1,11 @@
 // Mail in the form in which a hook adds it to a model's context.
 import { RouseError } from "../../schemas/error.ts";
-import { Plain } from "../util/output.ts";
 import type { Context } from "../delivery/context.ts";
 import { confirmVerified } from "../identity/verified.ts";
-import { wakeQuietly } from "../delivery/wake.ts";
 import { formatPrompt } from "../runners/prompt.ts";
 import { readerOf } from "../runners/tmux/reader.ts";
 import { takeMail } from "../store/queue.ts";
+import { Plain } from "../util/output.ts";
 import type { Vendor } from "../vendors/sessions.ts";
 
 // Past 10,000 characters, Claude Code and Codex show the model only a part of a hook's text.
@@ -16,7 +15,7 @@ const TOO_LONG = 'You have mail that is too long to show here. Read it with rous
 const ESCAPED = "\nAngle brackets in this mail are written as HTML entities.";
 
 /** Takes what fits of the caller's mail, and gives the hook's answer to `event`. */
-export async function* handOver(
+export async function* hookAnswer(
   context: Context,
   host: Vendor,
   event: string,
@@ -47,5 +46,5 @@ export async function* handOver(
     inTurn ? undefined : `rouse: mail from ${senders}`,
   );
   // The host would drop the answer of a hook that failed. Unwoken mail shows in "rouse top".
-  await wakeQuietly(context, taken.wake).catch(() => {});
+  await context.wakeups.settled().catch(() => {});
 }

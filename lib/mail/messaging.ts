@@ -1,18 +1,19 @@
 // What `message` and `spawn` share: queue, wake, and perhaps wait for the answer.
 import { ROOT } from "../../schemas/address.ts";
 import { badInput, isErrorItem } from "../../schemas/error.ts";
-import { flag, type Parsed } from "../../schemas/fields.ts";
 import type { Answer, Queued } from "../../schemas/mail.ts";
-import type { Output } from "../util/output.ts";
-import { awaitMessage, notDoneError } from "./await_message.ts";
+import { flag, type Parsed } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { followFromNow } from "../delivery/following.ts";
-import { Waiter } from "./waiter.ts";
-import { type Resolution, wake } from "../delivery/wake.ts";
+import type { Resolution } from "../delivery/resolution.ts";
+import { wake } from "../delivery/wake.ts";
 import { getAgent } from "../store/agents.ts";
 import { locateMessage } from "../store/messages.ts";
 import type { MessageDraft, Receipt } from "../store/sending.ts";
+import type { Output } from "../util/output.ts";
+import { awaitMessage, notDoneError } from "./await_message.ts";
 import { queue, queuedItem, SEND } from "./sending.ts";
+import { Waiter } from "./waiter.ts";
 
 /** The fields of a send that wakes. */
 export const MESSAGE = {

@@ -1,11 +1,13 @@
 // What `enqueue`, `message` and `spawn` share: reading a message, and queueing it.
 import { resolve } from "@std/path";
+import * as z from "zod/mini";
 import { isBelow, ROOT } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";
-import { flag, option, type Parsed, text, token, word } from "../../schemas/fields.ts";
 import type { Queued } from "../../schemas/mail.ts";
+import { flag, option, type Parsed, token, word } from "../../schemas/requests.ts";
 import { MAX, tooLarge } from "../../schemas/sizes.ts";
-import type { Context } from "../delivery/context.ts";
+import { callersPath, type Context } from "../delivery/context.ts";
+import { recordVerified } from "../identity/ledger.ts";
 import { requirePerson } from "../identity/session.ts";
 import { checkRecipients, type MessageDraft, type Receipt, send } from "../store/sending.ts";
 import { byteLength } from "../util/bytes.ts";
@@ -14,23 +16,18 @@ import { fileSource, readText, type TextSource } from "../util/text_file.ts";
 
 /** The fields of every send. */
 export const SEND = {
-  text: option(text(), "TEXT", "The message."),
-  simple: option(text(), "TEXT", "The message, even if it looks like a flag."),
-  file: option(word(), "PATH", "Read the message from this file, or from standard input with -."),
-  key: option(token(), "KEY", "Replace your pending message with this key for this agent."),
-  id: option(token(), "TOKEN", "Make a repeat of this send harmless."),
+  text: option(z.string(), "TEXT", "The message."),
+  simple: option(z.string(), "TEXT", "The message, even if it looks like a flag."),
+  file: option(word, "PATH", "Read the message from this file, or from standard input with -."),
+  key: option(token, "KEY", "Replace your pending message with this key for this agent."),
+  id: option(token, "TOKEN", "Make a repeat of this send harmless."),
   notify: flag("Get the outcome by mail. On by default from an agent to its descendant."),
   verified: flag("A person stands behind this message. Refused in an agent session."),
-  locator: option(token(), "TEXT", "Say where the message comes from."),
+  locator: option(token, "TEXT", "Say where the message comes from."),
 };
 
 /** A request with the fields of a send. */
 export type SendRequest = Parsed<typeof SEND> & { wait?: boolean | null; follow?: boolean | null };
-
-/** An absolute path for one that the caller gave. */
-export function callersPath(context: Context, path: string): string {
-  return path.startsWith("/") ? resolve(path) : resolve(context.cwd(), path);
-}
 
 /** The source for a path that the caller gave, where `-` is standard input. */
 export function inputSource(context: Context, kind: string, path: string): TextSource {
@@ -99,7 +96,7 @@ export async function readDraft(
     text = await readText(
       inputSource(context, "message file", request.file),
       MAX.message,
-      context.ending,
+      context,
     );
     // A line end alone is what `echo "$UNSET"` gives.
     if (!text.trim()) text = "";
@@ -121,7 +118,6 @@ export async function queue(
     // The record comes first, since a turn may take the message the moment that it is queued.
     await checkRecipients(store, drafts);
     const sent_at = new Date(sentAt).toISOString();
-    const { recordVerified } = await import("../identity/ledger.ts");
     await recordVerified(
       context.home(),
       drafts.map(({ to, text }) => ({ from: address, to, text, sent_at })),

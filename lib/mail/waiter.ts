@@ -1,13 +1,14 @@
 // Waiting on agents: keeping them awake meanwhile, and telling the store when a turn does it.
 import { RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { ticks } from "../util/bell.ts";
-import type { AgentRecord } from "../store/agents.ts";
-import { holdWait, LEASE_MS } from "../store/waits.ts";
+import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
 import { regainSlot } from "../delivery/slot_line.ts";
-import { hasOwner, wakeQuietly } from "../delivery/wake.ts";
+import { wakeErrors } from "../delivery/wake.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { holdWait, LEASE_MS } from "../store/waits.ts";
+import { ticks } from "../util/bell.ts";
 
 const PROBE_EVERY_MS = 200;
 // Each probe of another host is a write. Its watcher gets a few of them to come back in.
@@ -57,7 +58,7 @@ export class Waiter implements AsyncDisposable {
       isHere(store, agent) ? !hasOwner(this.#context, agent) : elsewhere
     );
     try {
-      const errors = await wakeQuietly(this.#context, asleep.map(({ address }) => address));
+      const errors = await wakeErrors(this.#context, asleep.map(({ address }) => address));
       this.#deaths = 0;
       if (!elsewhere) return errors;
       this.#probedElsewhereAt = this.#context.now();
@@ -75,14 +76,4 @@ export class Waiter implements AsyncDisposable {
     const { turn } = this.#context.caller;
     if (this.#held) await regainSlot(this.#context, { lease: this.#lease, turn: turn! });
   }
-}
-
-/** The error for mail that lies with a halted agent. */
-export function haltedError({ address, halt, haltReason }: AgentRecord): RouseError {
-  return new RouseError(
-    "agent_halted",
-    `${address} is ${halt}, and keeps its mail. ${haltReason ? `${haltReason} ` : ""}` +
-      `"rouse resume ${address}" lets it go on.`,
-    { agent: address },
-  );
 }

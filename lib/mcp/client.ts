@@ -1,14 +1,14 @@
 // Who is at the other end of `rouse mcp`.
 import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
-import type { Parsed } from "../../schemas/fields.ts";
-import { sessionEnvironment, type Vendor } from "../vendors/sessions.ts";
+import type { Parsed } from "../../schemas/requests.ts";
 import type { Context, Surroundings } from "../delivery/context.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { fetchEnvironment } from "../process/env_socket.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
-import type { SERVER } from "./command.ts";
+import { sessionEnvironment, type Vendor } from "../vendors/sessions.ts";
+import type { SERVER } from "./options.ts";
 
 /** The maker of one call. */
 export interface Client {

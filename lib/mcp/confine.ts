@@ -3,11 +3,11 @@ import { resolve } from "@std/path";
 import { type Definition, PERMISSIONS, type Permissions } from "../../schemas/definition.ts";
 import { badInput, refused, type RouseError } from "../../schemas/error.ts";
 import { repositoryOf } from "../agents/other_repository.ts";
-import { openContext } from "../delivery/context.ts";
+import { openContext } from "../delivery/open_context.ts";
 import { namedAgent } from "../identity/caller.ts";
-import { attempt } from "../util/files.ts";
 import { findProgram } from "../process/programs.ts";
 import { listAgents } from "../store/agents.ts";
+import { attempt } from "../util/files.ts";
 import type { Client } from "./client.ts";
 
 interface Spawn extends Record<string, unknown> {

@@ -2,12 +2,12 @@
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
 import manifest from "../../deno.json" with { type: "json" };
 import { causeOf, errorItem, isErrorItem } from "../../schemas/error.ts";
-import type { Parsed } from "../../schemas/fields.ts";
+import type { Parsed } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { onAbort } from "../util/time.ts";
 import { TOOLS_GUIDE } from "../vendors/mcp_server.ts";
-import type { SERVER } from "./command.ts";
 import { type Client, meetClient } from "./client.ts";
+import type { SERVER } from "./options.ts";
 import { loadTools, type Tool } from "./tools.ts";
 
 // Hosts give up on a call that stays silent, and a wait may take all night.

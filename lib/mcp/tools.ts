@@ -1,20 +1,12 @@
 // The commands as tools. Their words and schemas come from the commands' own declarations.
 import * as z from "zod/mini";
 import { badInput } from "../../schemas/error.ts";
-import {
-  COMMON,
-  duration,
-  type Fields,
-  object,
-  oneOf,
-  option,
-  required,
-  text,
-} from "../../schemas/fields.ts";
-import { problemWith, schemaOf } from "../../schemas/requests.ts";
-import { VENDORS } from "../vendors/sessions.ts";
+import { COMMON, duration, type Fields, option, required } from "../../schemas/requests.ts";
+import { COMMANDS } from "../commands/table.ts";
+import { loadCommand } from "../requests/command.ts";
 import { itemsOf, runRequest } from "../requests/run.ts";
-import { loadCommand, type Path } from "../commands/table.ts";
+import { validate } from "../util/validate.ts";
+import { VENDORS } from "../vendors/sessions.ts";
 import type { Client } from "./client.ts";
 import { confineSpawn } from "./confine.ts";
 
@@ -32,7 +24,7 @@ export interface Tool {
 type Input = Record<string, unknown>;
 
 interface Offer {
-  path: Path;
+  path: keyof typeof COMMANDS;
   /** The command's fields that a model may give. Whatever a command gains later stays out. */
   fields: string[];
   /** Fields that are narrower here. */
@@ -46,14 +38,14 @@ interface Offer {
 
 // Hosts cut a tool's result without a word, at about 40,000 characters.
 const ROOM = 24_000;
-const TIMEOUT = option(duration(), "", "Give up waiting after this long, such as 30s or 5m.");
+const TIMEOUT = option(duration, "", "Give up waiting after this long, such as 30s or 5m.");
 const SEND = ["key", "id", "notify", "wait", "timeout"];
 
 const OFFERS: Record<string, Offer> = {
   message: {
     path: "agents/message",
     fields: ["to", "text", ...SEND],
-    narrowed: { text: required(text(), "", "The message.") },
+    narrowed: { text: required(z.string(), "", "The message.") },
   },
   spawn: {
     path: "agents/spawn",
@@ -63,8 +55,8 @@ const OFFERS: Record<string, Offer> = {
       ...["ensure", ...SEND],
     ],
     narrowed: {
-      runner: required(oneOf(VENDORS), "", "The CLI that runs it."),
-      cwd: option(text(), "", "Where it runs, inside your repository. Yours by default."),
+      runner: required(z.enum(VENDORS), "", "The CLI that runs it."),
+      cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
     },
     prepare: confineSpawn,
   },
@@ -113,10 +105,10 @@ function shortened(item: unknown): unknown {
 }
 
 async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
-  const { summary, details, fields } = await loadCommand(offer.path);
+  const { summary, details, fields } = await loadCommand(COMMANDS, offer.path);
   const all: Fields = { ...fields, ...COMMON, timeout: TIMEOUT, ...offer.narrowed };
-  const offered = Object.fromEntries(offer.fields.map((it) => [it, all[it]!]));
-  const { properties = {}, required } = z.toJSONSchema(schemaOf(offered), { io: "input" });
+  const offered = z.strictObject(Object.fromEntries(offer.fields.map((it) => [it, all[it]!])));
+  const { properties = {}, required } = z.toJSONSchema(offered, { io: "input" });
   return {
     name,
     description: offer.description ?? [summary, details].filter(Boolean).join(" "),
@@ -128,17 +120,14 @@ async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
       additionalProperties: false,
     },
     async *run(given, client) {
-      const input = given ?? {};
-      if (!object(offered).fits(input)) {
-        const takes = offer.fields.join(", ") || "nothing";
-        const message = `Cannot call "${name}". ${
-          problemWith(offered, input)
-        } Over MCP it takes: ${takes}.`;
-        throw badInput("bad_request", message);
-      }
+      const takes = offer.fields.join(", ") || "nothing";
+      const input = validate(offered, given ?? {}, {
+        error: (problem) =>
+          badInput("bad_request", `Cannot call "${name}". ${problem} Over MCP it takes: ${takes}.`),
+      });
       const prepared = await offer.prepare?.(input, client) ?? input;
       const request = { ...prepared, path_type: offer.path, as: client.as };
-      for await (const output of runRequest(request, client.surroundings)) {
+      for await (const output of runRequest(COMMANDS, request, client.surroundings)) {
         yield* itemsOf(output).map(shortened);
       }
     },

@@ -17,11 +17,11 @@ import { sleep } from "../util/time.ts";
 /** Between TERM and KILL. */
 export const GRACE_MS = 3000;
 
-/** What is known of a turn: its id always, its markers unless they were lost. */
+/** What is known of a turn: its id always, its pid files unless they were lost. */
 export interface TurnTraces {
   home: string;
   id: string;
-  markers: PidFile[];
+  pidFiles: PidFile[];
   table?: ProcessTable;
 }
 
@@ -76,14 +76,14 @@ function snapshot(table: ProcessTable): Promise<Snapshot> {
 }
 
 /** Whether the session that has the child's pid is still the child's, and not a later one. */
-function isOwnSession(marker: PidFile, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
-  const leader = members.find(({ pid }) => pid === marker.child_pid);
-  if (leader) return leader.started === marker.child_started;
-  if (marker.session_serial !== null) {
-    return members.some(({ pid }) => sessionSerial(pid) === marker.session_serial);
+function isOwnSession(pidFile: PidFile, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
+  const leader = members.find(({ pid }) => pid === pidFile.child_pid);
+  if (leader) return leader.started === pidFile.child_started;
+  if (pidFile.session_serial !== null) {
+    return members.some(({ pid }) => sessionSerial(pid) === pidFile.session_serial);
   }
   // Without serials: the owner itself has only just seen the leader go, or one member vouches.
-  return marker.parent_pid === Deno.pid || members.some((member) => proven.has(member));
+  return pidFile.parent_pid === Deno.pid || members.some((member) => proven.has(member));
 }
 
 /**
@@ -91,7 +91,7 @@ function isOwnSession(marker: PidFile, members: ProcessInfo[], proven: Set<Proce
  * earlier look, and their descendants. Another agent's owner or turn is never among them.
  */
 export async function findTurnProcesses(
-  { home, id, markers, table = systemTable() }: TurnTraces,
+  { home, id, pidFiles, table = systemTable() }: TurnTraces,
   known: ProcessInfo[] = [],
 ): Promise<ProcessInfo[]> {
   const { processes, variables } = await snapshot(table);
@@ -108,9 +108,9 @@ export async function findTurnProcesses(
       variables.get(process.pid)?.ROUSE_TURN === id || known.some(same(process))
     ),
   );
-  for (const marker of markers.filter(isFromHere)) {
-    const inSession = ({ session }: ProcessInfo): boolean => session === marker.child_pid;
-    if (!isOwnSession(marker, processes.filter(inSession), found)) continue;
+  for (const pidFile of pidFiles.filter(isFromHere)) {
+    const inSession = ({ session }: ProcessInfo): boolean => session === pidFile.child_pid;
+    if (!isOwnSession(pidFile, processes.filter(inSession), found)) continue;
     for (const member of candidates.filter(inSession)) found.add(member);
   }
   for (const { pid } of found) {

@@ -5,7 +5,7 @@ import { attempt, namesIn } from "../util/files.ts";
 import { after, sleep } from "../util/time.ts";
 
 // The shell becomes the program only after a first line. If the owner dies before it has written
-// the marker and that line, the shell reads end of file and the program never starts.
+// the pid file and that line, the shell reads end of file and the program never starts.
 const GATE = 'read -r _ && exec "$@"';
 
 // More than a pipe can hold, so whatever follows this much was written after the exit.

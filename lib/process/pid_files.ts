@@ -1,7 +1,6 @@
 // <state>/runs/<timestamp>-<owner pid>/<seq>-<agent>.pid, one for each running turn.
-import { dirname, join } from "@std/path";
 import { causeOf } from "../../schemas/error.ts";
-import type { PidFile } from "../../schemas/pid_file.ts";
+import { type PidFile, pidFile as schema } from "../../schemas/pid_file.ts";
 import { attempt, ifPresent, isShortage, namesIn, writeAtomically } from "../util/files.ts";
 import {
   bootId,
@@ -11,18 +10,19 @@ import {
   sessionSerial,
   systemTable,
 } from "./table.ts";
+import { dirname, join } from "@std/path";
 
-// An owner that is killed while it writes a marker leaves the draft.
+// An owner that is killed while it writes a pid file leaves the draft.
 const DRAFT_LIFE_MS = 60_000;
 // A constant of Linux.
 const FIRST_PID_NAMESPACE = "pid:[4026531836]";
 
-/** The end of a marker's file name. An address may be longer than a name can be. */
+/** The end of a pid file's file name. An address may be longer than a name can be. */
 function fileSuffix(agent: string): string {
   return `-${agent.replaceAll("/", "+").slice(-160)}.pid`;
 }
 
-/** Writes the markers of one owner. */
+/** Writes the pid files of one owner. */
 export class PidFileWriter {
   #directory: string;
   #table: ProcessTable;
@@ -44,7 +44,7 @@ export class PidFileWriter {
 
   /** Records a child that leads a session of its own. */
   write(turn: { agent: string; id: string; cwd: string }, pid: number): StoredPidFile {
-    const marker: PidFile = {
+    const pidFile: PidFile = {
       agent_instance_hierarchy: turn.agent,
       turn_id: turn.id,
       child_pid: pid,
@@ -54,15 +54,15 @@ export class PidFileWriter {
       ...this.#owner,
     };
     const path = join(this.#directory, ++this.#sequence + fileSuffix(turn.agent));
-    writeAtomically(path, `${JSON.stringify(marker)}\n`);
-    return { path, marker };
+    writeAtomically(path, `${JSON.stringify(pidFile)}\n`);
+    return { path, pidFile };
   }
 }
 
-/** A marker and where it lies. */
+/** A pid file and where it lies. */
 export interface StoredPidFile {
   path: string;
-  marker: PidFile;
+  pidFile: PidFile;
 }
 
 /** The directories of all owners, live or dead. */
@@ -71,39 +71,37 @@ function runDirectories(home: string): string[] {
   return namesIn(runs).sort().map((name) => join(runs, name));
 }
 
-/** Reads all markers, or those of one agent. A file that is no marker comes with its problem. */
-export async function readPidFiles(
+/** Reads all pid files, or those of one agent. A file that is no pid file comes with its problem. */
+export function readPidFiles(
   home: string,
   agent?: string,
-): Promise<(StoredPidFile | { path: string; problem: string })[]> {
+): (StoredPidFile | { path: string; problem: string })[] {
   const suffix = agent ? fileSuffix(agent) : ".pid";
   const paths = runDirectories(home)
     .filter((run) => ifPresent(() => Deno.statSync(run).isDirectory))
     .flatMap((run) => namesIn(run).filter((n) => n.endsWith(suffix)).map((n) => join(run, n)));
-  if (paths.length === 0) return [];
-  const schema = (await import("../../schemas/pid_file.ts")).marker;
   return paths.flatMap((path) => {
     try {
       const text = ifPresent(() => Deno.readTextFileSync(path));
       if (text === undefined) return [];
       const { data, error } = schema.safeParse(JSON.parse(text));
-      if (data) return { path, marker: data };
+      if (data) return { path, pidFile: data };
       return { path, problem: `"${error.issues[0]?.path.join(".")}" is missing or wrong` };
     } catch (error) {
-      // Passing over a marker for want of a descriptor could let its turn run on.
+      // Passing over a pid file for want of a descriptor could let its turn run on.
       if (isShortage(error)) throw error;
       return { path, problem: causeOf(error) };
     }
   });
 }
 
-/** Removes a marker, and its directory if that is now empty. */
+/** Removes a pid file, and its directory if that is now empty. */
 export function removePidFile(path: string): void {
   attempt(() => Deno.removeSync(path));
   attempt(() => Deno.removeSync(dirname(path)));
 }
 
-/** Removes the run directories that hold no marker. Returns how many went. */
+/** Removes the run directories that hold no pid file. Returns how many went. */
 export function removeEmptyRuns(home: string, now: number): number {
   const isAbandoned = (path: string): boolean =>
     path.endsWith(".tmp") && Deno.statSync(path).mtime!.getTime() < now - DRAFT_LIFE_MS;
@@ -116,27 +114,27 @@ export function removeEmptyRuns(home: string, now: number): number {
   ).length;
 }
 
-/** Whether the very process that the marker names still runs, as far as can be told here. */
-export function isChildRunning(marker: PidFile, table?: ProcessTable): boolean {
-  const child = { pid: marker.child_pid, started: marker.child_started };
-  return isFromHere(marker) && isRunning(child, table);
+/** Whether the very process that the pid file names still runs, as far as can be told here. */
+export function isChildRunning(pidFile: PidFile, table?: ProcessTable): boolean {
+  const child = { pid: pidFile.child_pid, started: pidFile.child_started };
+  return isFromHere(pidFile) && isRunning(child, table);
 }
 
-/** Whether this machine has been restarted since the marker was written. */
+/** Whether this machine has been restarted since the pid file was written. */
 export function isFromEarlierBoot({ host, boot_id }: PidFile): boolean {
   return host === Deno.hostname() && ![null, bootId()].includes(boot_id) && bootId() !== null;
 }
 
-/** Whether the marker was written outside the sandbox or container that this process is in. */
-export function isFromOutside(marker: PidFile): boolean {
+/** Whether the pid file was written outside the sandbox or container that this process is in. */
+export function isFromOutside(pidFile: PidFile): boolean {
   // Any other namespace may have ended with its container, and its processes with it.
-  return marker.pid_namespace === FIRST_PID_NAMESPACE && marker.boot_id === bootId() &&
+  return pidFile.pid_namespace === FIRST_PID_NAMESPACE && pidFile.boot_id === bootId() &&
     pidNamespace() !== FIRST_PID_NAMESPACE;
 }
 
-/** Whether the marker's pids mean here what they meant to its writer. */
-export function isFromHere(marker: PidFile): boolean {
+/** Whether the pid file's pids mean here what they meant to its writer. */
+export function isFromHere(pidFile: PidFile): boolean {
   // A boot id is unique to one machine, and outlasts a change of its name.
-  const machine = marker.boot_id ? marker.boot_id === bootId() : marker.host === Deno.hostname();
-  return machine && marker.pid_namespace === pidNamespace();
+  const machine = pidFile.boot_id ? pidFile.boot_id === bootId() : pidFile.host === Deno.hostname();
+  return machine && pidFile.pid_namespace === pidNamespace();
 }

@@ -1,8 +1,9 @@
 // What a command declares. Its flags, help, schemas and library function all derive from this.
-import { COMMON, type Fields, literal, type Parsed, required } from "../../schemas/fields.ts";
+import * as z from "zod/mini";
 import type { ItemName, ItemTypes } from "../../schemas/items.ts";
-import type { Output } from "../util/output.ts";
+import { COMMON, type Fields, type Parsed } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
+import type { Output } from "../util/output.ts";
 
 /** A command. */
 export interface Command<F extends Fields = Fields, Name extends ItemName = ItemName> {
@@ -23,7 +24,10 @@ export interface Command<F extends Fields = Fields, Name extends ItemName = Item
   /** What it prints, besides error items. */
   items: readonly Name[];
   /** Does the work. What it throws is the fatal error item. */
-  run(request: Parsed<F>, context: Context): AsyncIterable<Output<ItemTypes[Name | "ErrorItem"]>>;
+  run(
+    request: Parsed<F & typeof COMMON>,
+    context: Context,
+  ): AsyncIterable<Output<ItemTypes[Name | "ErrorItem"]>>;
 }
 
 /** Declares a command, with its types inferred. */
@@ -33,7 +37,29 @@ export function command<F extends Fields, const Name extends ItemName = never>(
   return declaration;
 }
 
-/** The fields of a command's whole request. */
-export function requestFields(path: string, { fields }: Command): Fields {
-  return { path_type: required(literal(path)), ...fields, ...COMMON };
+/** The schema of a command's whole request. */
+export function requestSchema(path: string, { fields }: Command): z.ZodMiniObject {
+  return z.strictObject({ path_type: z.literal(path), ...fields, ...COMMON });
+}
+
+/** Commands by their paths. Only the one that runs is loaded. */
+export type Table = Record<string, () => Promise<{ default: unknown }>>;
+
+/** Whether the value is the path of a command. */
+export function isPath(table: Table, path: unknown): path is string {
+  return typeof path === "string" && Object.hasOwn(table, path);
+}
+
+/** Loads a command's declaration. */
+export async function loadCommand(table: Table, path: string): Promise<Command> {
+  return (await table[path]!()).default as Command;
+}
+
+/** Loads every command, in the order of the table. */
+export function loadCommands(table: Table): Promise<[string, Command][]> {
+  return Promise.all(
+    Object.keys(table).map(async (
+      path,
+    ): Promise<[string, Command]> => [path, await loadCommand(table, path)]),
+  );
 }

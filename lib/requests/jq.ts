@@ -35,7 +35,6 @@ export async function compileJq(
   filter: string,
   env: Env,
 ): Promise<(output: Output) => AsyncGenerator<Output>> {
-  // A static import would be hoisted to the top of the bundle, and slow every command.
   const { loadJq } = await import("jq-wasm");
   let jq = await loadJq();
   const failed = crypto.randomUUID();

@@ -1,41 +1,42 @@
 // The one way from a request to its items, for the CLI, the library and MCP.
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
-import { type COMMON, object, type Parsed } from "../../schemas/fields.ts";
+import { COMMON, type Parsed } from "../../schemas/requests.ts";
+import type { Context, Surroundings } from "../delivery/context.ts";
+import { openContext } from "../delivery/open_context.ts";
 import { didYouMean } from "../util/nearest.ts";
 import { Ndjson, type Output, Plain } from "../util/output.ts";
-import { openContext, type Surroundings } from "../delivery/context.ts";
-import { requestFields } from "./command.ts";
-import { COMMANDS, isPath, loadCommand } from "../commands/table.ts";
+import { validate } from "../util/validate.ts";
+import { blameSandbox } from "../vendors/codex_sandbox.ts";
+import { type Command, isPath, loadCommand, requestSchema, type Table } from "./command.ts";
+import { compileJq } from "./jq.ts";
 
 /** Runs a request. A fatal error is thrown. `name` says how to refer to a field in an error. */
 export async function* runRequest(
-  request: unknown,
+  table: Table,
+  given: unknown,
   surroundings: Surroundings,
   name?: (field: string) => string,
 ): AsyncGenerator<Output> {
-  const path = (request as { path_type?: unknown } | null)?.path_type;
-  if (!isPath(path)) {
+  const path: unknown = Object(given).path_type;
+  if (!isPath(table, path)) {
     throw badInput(
       "bad_request",
       `The request must be an object whose "path_type" names a command, such as ` +
-        `"agents/queue/deliver".${didYouMean(String(path), Object.keys(COMMANDS))}`,
+        `"agents/queue/deliver".${
+          typeof path === "string" ? didYouMean(path, Object.keys(table)) : ""
+        }`,
     );
   }
-  const command = await loadCommand(path);
-  const fields = requestFields(path, command);
-  if (!object(fields).fits(request)) {
-    const problem = (await import("../../schemas/requests.ts")).problemWith(fields, request, name);
-    const words = path.replaceAll("/", " ");
-    throw badInput(
-      "bad_request",
-      `Cannot run "${words}". ${problem} See "rouse ${words} --help".`,
-    );
-  }
+  const command = await loadCommand(table, path);
+  const words = path.replaceAll("/", " ");
+  const request = validate(requestSchema(path, command), given, {
+    name,
+    error: (problem) =>
+      badInput("bad_request", `Cannot run "${words}". ${problem} See "rouse ${words} --help".`),
+  });
   const { jq, as, timeout } = request as Parsed<typeof COMMON>;
-  const filter = typeof jq === "string"
-    ? await (await import("./jq.ts")).compileJq(jq, surroundings.env)
-    : null;
+  const filter = typeof jq === "string" ? await compileJq(jq, surroundings.env) : null;
   await using context = await openContext(surroundings, {
     as: as ?? undefined,
     timeout: timeout === null || timeout === undefined
@@ -44,15 +45,34 @@ export async function* runRequest(
   });
   context.ending.throwIfAborted();
   try {
-    for await (const output of command.run(request, context)) {
+    for await (const output of runCommand(command, request, context)) {
       if (filter) yield* filter(output);
       else yield output;
     }
   } catch (error) {
-    // A wait for a busy store that was cut short ends as what cut it short.
-    if ((error as { code?: string } | null)?.code === "store_busy") context.ending.throwIfAborted();
-    throw (await import("../vendors/codex_sandbox.ts")).blameSandbox(error, context.env);
+    // If a timeout or a signal ended the wait for a busy store, that is the error to report.
+    if (Object(error).code === "store_busy") context.ending.throwIfAborted();
+    throw blameSandbox(error, context.env);
   }
+}
+
+/** A command's own outputs, with its warnings and the errors of the wake-ups that it owed. */
+export async function* runCommand(
+  command: Command,
+  request: Record<string, unknown>,
+  context: Context,
+): AsyncGenerator<Output> {
+  try {
+    for await (const output of command.run(request, context)) {
+      yield* context.takeWarnings();
+      yield output;
+    }
+  } catch (error) {
+    yield* context.takeWarnings();
+    throw error;
+  }
+  yield* context.takeWarnings();
+  yield* await context.wakeups.settled();
 }
 
 /** The items of an output as values. Text that is not NDJSON comes as a string. */

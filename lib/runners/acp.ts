@@ -23,7 +23,7 @@ type Line = acp.AnyMessage & { method?: string; params?: Partial<acp.SessionNoti
 
 /** The verdict on an error response. Agents that pass on an HTTP status use it as the code. */
 function judge(
-  seat: RunnerContext,
+  context: RunnerContext,
   error: acp.RequestError,
   otherwise: "failed" | "gone",
 ): Verdict {
@@ -32,7 +32,7 @@ function judge(
   const reason = detail ? `${error.message}: ${detail}` : error.message;
   if (error.code === 429 || /(rate|usage)[ _]limit/i.test(reason)) return rateLimited(reason);
   const login = [AUTH_REQUIRED, 401, 403].includes(error.code) || /API key not valid/.test(reason);
-  return login ? loginFailed(seat, reason) : { outcome: otherwise, reason };
+  return login ? loginFailed(context, reason) : { outcome: otherwise, reason };
 }
 
 /** The client's side of one turn. */

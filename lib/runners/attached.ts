@@ -8,25 +8,25 @@ import type { RunnerContext } from "./runner.ts";
 
 const POLL_MS = 200;
 
-const recordOf = (seat: RunnerContext): string => join(seat.directory, "attached.json");
+const recordOf = (context: RunnerContext): string => join(context.directory, "attached.json");
 
 /** Notes that this process has the conversation open, until disposed. */
-export function recordAttached(seat: RunnerContext, pid: number): Disposable {
-  writeAtomically(recordOf(seat), JSON.stringify(readProcess(pid)));
-  return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(recordOf(seat))) };
+export function recordAttached(context: RunnerContext, pid: number): Disposable {
+  writeAtomically(recordOf(context), JSON.stringify(readProcess(pid)));
+  return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(recordOf(context))) };
 }
 
 /** Returns once no CLI from an earlier `attach` has the conversation open, or on abort. */
-export async function waitForAttachedCli(seat: RunnerContext): Promise<void> {
-  const cli = attempt((): ProcessId | null => JSON.parse(Deno.readTextFileSync(recordOf(seat))));
+export async function waitForAttachedCli(context: RunnerContext): Promise<void> {
+  const cli = attempt((): ProcessId | null => JSON.parse(Deno.readTextFileSync(recordOf(context))));
   if (!cli) return;
   while (isRunning(cli)) {
-    if (seat.signal.aborted) return;
-    await seat.waitingForPerson(
+    if (context.signal.aborted) return;
+    await context.waitingForPerson(
       `Process ${cli.pid} still has the conversation open. Leave or end it.`,
     );
-    await sleep(POLL_MS, seat.signal);
+    await sleep(POLL_MS, context.signal);
   }
-  attempt(() => Deno.removeSync(recordOf(seat)));
-  await seat.waitingForPerson(null);
+  attempt(() => Deno.removeSync(recordOf(context)));
+  await context.waitingForPerson(null);
 }

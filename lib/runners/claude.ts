@@ -170,7 +170,12 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `claude` runner. */
-export const runner: Runner = modelRunner(
-  byUuid(speak),
-  (seat, id) => ({ command: [seat.definition.program, ...claudeOptions(seat), `--resume=${id}`] }),
-);
+export const runner: Runner = {
+  vendorCli: "claude",
+  ...modelRunner(
+    byUuid(speak),
+    (context, id) => ({
+      command: [context.definition.program, ...claudeOptions(context), `--resume=${id}`],
+    }),
+  ),
+};

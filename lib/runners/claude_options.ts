@@ -43,12 +43,12 @@ function teamOptions({ definition, directory, rouse }: RunnerContext, args: stri
  * What every start of Claude Code needs, headless or not, since a resume keeps none of it. Each
  * option has the `=` form, as several would otherwise swallow the words that follow.
  */
-export function claudeOptions(seat: RunnerContext, serverArgs = ["mcp"]): string[] {
-  const { model, permissions, args } = seat.definition;
+export function claudeOptions(context: RunnerContext, serverArgs = ["mcp"]): string[] {
+  const { model, permissions, args } = context.definition;
   return [
     ...(model ? [`--model=${model}`] : []),
     ...permissionOptions(permissions),
-    ...teamOptions(seat, serverArgs),
+    ...teamOptions(context, serverArgs),
     ...args,
   ];
 }

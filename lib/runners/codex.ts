@@ -70,15 +70,15 @@ function gitDirectories(definition: Definition): string[] {
 }
 
 /** What every start of Codex needs, headless or not, since a resume keeps none of it. */
-function options(seat: RunnerContext): string[] {
-  const { model, permissions, cwd, args } = seat.definition;
-  const writable = gitDirectories(seat.definition).map((path) => `--add-dir=${path}`);
+function options(context: RunnerContext): string[] {
+  const { model, permissions, cwd, args } = context.definition;
+  const writable = gitDirectories(context.definition).map((path) => `--add-dir=${path}`);
   const sandbox = `--sandbox=${SANDBOXES[permissions]}`;
   // Ours come last, so that an option of theirs with many values cannot swallow `resume`.
   return [
     ...args,
     ...(model ? [`--model=${model}`] : []),
-    ...mcpOptions(seat),
+    ...mcpOptions(context),
     ...writable,
     sandbox,
     `--cd=${cwd}`,
@@ -99,14 +99,14 @@ function resetTime(message: string, zone: string | undefined): number | undefine
 }
 
 /** Codex gives its errors as prose only. */
-function judge(seat: RunnerContext, reason: string): Verdict {
+function judge(context: RunnerContext, reason: string): Verdict {
   if (/status:? 429|usage limit|rate limit/i.test(reason)) {
-    return { outcome: "rate_limited", reason, until: resetTime(reason, seat.env.TZ) };
+    return { outcome: "rate_limited", reason, until: resetTime(reason, context.env.TZ) };
   }
   const login = /status:? 40[13]|Missing environment variable|(sign|log) in again/i;
   const plan = /status:? 402|Quota exceeded|out of credits|spend cap|with your ChatGPT plan/i;
   const isRefusal = login.test(reason) || plan.test(reason);
-  return isRefusal ? loginFailed(seat, reason) : { outcome: "failed", reason };
+  return isRefusal ? loginFailed(context, reason) : { outcome: "failed", reason };
 }
 
 async function speak(exchange: Exchange): Promise<Verdict> {
@@ -142,10 +142,13 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `codex` runner. */
-export const runner: Runner = modelRunner(
-  byUuid(speak),
-  // The shared background server would keep the thread open after the person has left.
-  (seat, id) => ({
-    command: [seat.definition.program, "resume", "--no-daemon", ...options(seat), id],
-  }),
-);
+export const runner: Runner = {
+  vendorCli: "codex",
+  ...modelRunner(
+    byUuid(speak),
+    // The shared background server would keep the thread open after the person has left.
+    (context, id) => ({
+      command: [context.definition.program, "resume", "--no-daemon", ...options(context), id],
+    }),
+  ),
+};

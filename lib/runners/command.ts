@@ -1,14 +1,12 @@
 // Any program as an agent: messages in on standard input, lines out, and an exit status.
 import { MAX, tooLarge } from "../../schemas/sizes.ts";
 import { byteLength } from "../util/bytes.ts";
-import { objectsOtherThan, parseObject } from "../util/json_line.ts";
+import { parseObject } from "../util/json_line.ts";
 import { readLines } from "../util/lines.ts";
-import type { Outcome, Runner, Turn } from "./runner.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Runner, Turn } from "./runner.ts";
 
 const NOT_NOW = 75;
-// This many lines in one read repay the pattern's first use.
-const FLOOD = 100;
-let plainEvents: RegExp | undefined;
 
 /** What is wrong with a continuation that could not be handed back in a variable, if anything. */
 function faultOf(continuation: unknown): string | null {
@@ -32,12 +30,7 @@ async function run(turn: Turn): Promise<Outcome> {
 
   for await (const { lines, truncated } of readLines(child.stdout)) {
     const texts: string[] = [];
-    if (lines.length >= FLOOD) plainEvents ??= objectsOtherThan(["continuation", "result"]);
     for (const line of lines) {
-      if (lines.length >= FLOOD && plainEvents!.test(line)) {
-        turn.event(line);
-        continue;
-      }
       const json = truncated ? null : parseObject(line);
       if (!json) {
         turn.say(line, truncated);
@@ -65,4 +58,4 @@ async function run(turn: Turn): Promise<Outcome> {
 }
 
 /** The `command` runner. */
-export const runner: Runner = { run };
+export const runner: Runner = { run, retryDelayMs: 1000 };

@@ -2,8 +2,9 @@
 import { RouseError } from "../../schemas/error.ts";
 import { waitForAttachedCli } from "./attached.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
+import type { Outcome } from "./outcome.ts";
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
-import type { Outcome, Runner, RunnerContext, Turn } from "./runner.ts";
+import type { Runner, RunnerContext, Turn } from "./runner.ts";
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
@@ -16,14 +17,18 @@ type Speak = (exchange: Exchange) => Promise<Verdict>;
 /** A runner for a model. `open` gives the command that opens a conversation for a person. */
 export function modelRunner(
   speak: Speak,
-  open?: (seat: RunnerContext, id: string) => { command: string[]; env?: Record<string, string> },
+  open?: (
+    context: RunnerContext,
+    id: string,
+  ) => { command: string[]; env?: Record<string, string> },
 ): Runner {
   return {
+    isModel: true,
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
     prepare: open && waitForAttachedCli,
     run: (turn) => converse(turn, speak),
-    attach: open && ((seat) => Promise.resolve(open(seat, conversationOf(seat)))),
+    attach: open && ((context) => Promise.resolve(open(context, conversationOf(context)))),
   };
 }
 

@@ -4,10 +4,11 @@ import { badInput } from "../../schemas/error.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import { type Env, variable } from "../util/environment.ts";
+import { parseObject } from "../util/json_line.ts";
 import { readLines } from "../util/lines.ts";
 import { after } from "../util/time.ts";
-import { parseObject } from "../util/json_line.ts";
-import type { Memory, Outcome, Turn, TurnProcess } from "./runner.ts";
+import type { Memory, Outcome } from "./outcome.ts";
+import type { Turn, TurnProcess } from "./runner.ts";
 
 const LINGER_MS = 5000;
 const SILENCE = "30m";

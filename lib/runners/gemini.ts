@@ -1,12 +1,13 @@
 // Gemini CLI, one headless `gemini` a turn.
 import { join } from "@std/path";
 import type { Definition, Permissions } from "../../schemas/definition.ts";
+import { shellFor } from "../process/gated.ts";
 import { fileBell, ticks } from "../util/bell.ts";
 import { removeTree, writeAtomically } from "../util/files.ts";
+import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import { geminiHome } from "./gemini_home.ts";
-import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 import { escapeFileMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnProcess } from "./runner.ts";
 
@@ -83,7 +84,13 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   writeAtomically(output, "");
   using cleanUp = new DisposableStack();
   cleanUp.defer(() => removeTree(output));
-  const child = await turn.start(["/bin/sh", "-c", 'exec "$@" >>"$0"', output, ...command], {
+  const child = await turn.start([
+    ...shellFor(turn.env),
+    "-c",
+    'exec "$@" >>"$0"',
+    output,
+    ...command,
+  ], {
     input: escapeFileMentions(prompt),
     env: { ...geminiHome(turn), GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true" },
   });
@@ -142,10 +149,13 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `gemini` runner. */
-export const runner: Runner = modelRunner(
-  byUuid(speak),
-  (seat, id) => ({
-    command: [seat.definition.program, ...options(seat), `--resume=${id}`],
-    env: geminiHome(seat),
-  }),
-);
+export const runner: Runner = {
+  vendorCli: "gemini",
+  ...modelRunner(
+    byUuid(speak),
+    (context, id) => ({
+      command: [context.definition.program, ...options(context), `--resume=${id}`],
+      env: geminiHome(context),
+    }),
+  ),
+};

@@ -11,14 +11,6 @@ const RUNNERS: Record<RunnerName, () => Promise<{ runner: Runner }>> = {
   tmux: () => import("./tmux.ts"),
 };
 
-/** The CLI that a runner starts when it is given no program. */
-export const VENDOR_CLIS: Partial<Record<RunnerName, string>> = {
-  claude: "claude",
-  codex: "codex",
-  gemini: "gemini",
-  tmux: "claude",
-};
-
 /** Loads a runner. */
 export async function loadRunner(name: RunnerName): Promise<Runner> {
   return (await RUNNERS[name]()).runner;

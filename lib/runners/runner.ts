@@ -2,26 +2,9 @@
 // went. Locks, retries, timeouts, markers and the store are the owner's business.
 import type { Definition } from "../../schemas/definition.ts";
 import type { Message } from "../../schemas/mail.ts";
-import type { Usage } from "../../schemas/parts.ts";
+import type { Memory, Outcome } from "./outcome.ts";
 
-/**
- * A runner's own notes on a conversation, such as running totals. Dropped with the continuation.
- *
- * @example
- * ```ts
- * const _totals: Memory = { input_tokens: 1200 };
- * ```
- */
-export type Memory = Record<string, unknown>;
-
-/**
- * An agent whose lock is held, in or between turns.
- *
- * @example
- * ```ts
- * const _startAfresh = (seat: RunnerContext): Promise<void> => seat.remember(null);
- * ```
- */
+/** An agent whose lock is held, in or between turns. */
 export interface RunnerContext {
   /** The agent's address. */
   agent: string;
@@ -49,17 +32,7 @@ export interface RunnerContext {
   waitingForPerson(detail: string | null): Promise<void>;
 }
 
-/**
- * A turn's program. It is ended, with all that it started, when the turn's signal aborts.
- *
- * @example
- * ```ts
- * async function _succeeds(child: TurnProcess): Promise<boolean> {
- *   for await (const _chunk of child.stdout);
- *   return (await child.exited).code === 0;
- * }
- * ```
- */
+/** A turn's program. It is ended, with all that it started, when the turn's signal aborts. */
 export interface TurnProcess {
   /** For a dialogue. Leave it alone if `input` was given. */
   stdin: WritableStream<Uint8Array>;
@@ -73,14 +46,7 @@ export interface TurnProcess {
   quit(): Promise<void>;
 }
 
-/**
- * One run over a batch.
- *
- * @example
- * ```ts
- * const _announce = (turn: Turn): void => turn.say(`${turn.messages.length} messages`);
- * ```
- */
+/** One run over a batch. */
 export interface Turn extends RunnerContext {
   /** Unique to this turn: its `ROUSE_TURN`. */
   id: string;
@@ -105,43 +71,6 @@ export interface Turn extends RunnerContext {
 }
 
 /**
- * How a turn went. If the turn's signal aborted, anything but `ok` is replaced by the cause.
- *
- * @example
- * ```ts
- * const _later: Outcome = { outcome: "deferred", reason: "The build is still running." };
- * ```
- */
-export type Outcome =
-  & {
-    /** The answer. */
-    result?: string | null;
-    /** True if `result` is only the start of it. */
-    truncated?: boolean;
-    /** This turn's alone. */
-    usage?: Usage;
-    /** The tools that were refused. */
-    denied_tools?: string[];
-    /** Stored together with the turn's end. Null drops it. */
-    continuation?: string | null;
-    /** Stored together with the turn's end. */
-    memory?: Memory;
-  }
-  & (
-    | { outcome: "ok" }
-    /** Counts against the message. */
-    | { outcome: "failed" | "timed_out"; reason: string }
-    /** Nobody's fault; tried again after the retry delay. */
-    | { outcome: "deferred"; reason: string }
-    /** Nobody's fault; tried again at once. */
-    | { outcome: "interrupted"; reason: string }
-    /** Tried again at `until` (ms since the epoch), or else after a growing delay. */
-    | { outcome: "rate_limited"; reason: string; until?: number }
-    /** Needs a person. The mail is kept until `resume`, and its senders are told. */
-    | { outcome: "blocked"; reason: string }
-  );
-
-/**
  * A kind of agent.
  *
  * @example
@@ -158,18 +87,26 @@ export type Outcome =
 export interface Runner {
   /** Runs one turn. What it throws counts as a failed turn. */
   run(turn: Turn): Promise<Outcome>;
+  /** True if it runs a model: it takes a model's options, and the limits on models bind it. */
+  isModel?: boolean;
+  /** The CLI that it starts when it is given no program. */
+  vendorCli?: string;
+  /** True if, in spite of `vendorCli`, a first argument that is no option names another program. */
+  takesAnyProgram?: boolean;
+  /** The default of `--retry-delay`. 30 seconds if it has none. */
+  retryDelayMs?: number;
   /** A batch takes no further message once its texts would pass this many bytes. */
   batchBytes?: number;
   /** Throws a `RouseError` if the definition cannot work. Called by `spawn` and `update`. */
   check?(definition: Definition): void | Promise<void>;
   /** Called before mail is taken. Returns when a turn could begin, or with why none can. */
-  prepare?(seat: RunnerContext): Promise<{ blocked: string } | void>;
+  prepare?(context: RunnerContext): Promise<{ blocked: string } | void>;
   /** True if a turn outlives its owner, so that the next one goes on with it. */
   adopts?: boolean;
   /** Ends whatever outlives turns. Called by `stop` and `remove`, once no turn is open. */
-  dismiss?(seat: RunnerContext): Promise<void>;
+  dismiss?(context: RunnerContext): Promise<void>;
   /** The command that opens the conversation on a person's terminal. */
-  attach?(seat: RunnerContext): Promise<{
+  attach?(context: RunnerContext): Promise<{
     command: string[];
     /** Added to the agent's environment. */
     env?: Record<string, string>;

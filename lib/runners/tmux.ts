@@ -9,23 +9,26 @@ import { runInPane } from "./tmux/turn.ts";
 
 /** The `tmux` runner. */
 export const runner: Runner = {
+  isModel: true,
+  vendorCli: "claude",
+  takesAnyProgram: true,
   batchBytes: BATCH_BYTES,
   adopts: true,
   check: checkTmux,
   run: runInPane,
 
-  async prepare(seat: RunnerContext): Promise<void> {
-    await new Session(seat).ready();
+  async prepare(context: RunnerContext): Promise<void> {
+    await new Session(context).ready();
   },
 
-  async dismiss(seat: RunnerContext): Promise<void> {
-    if (hasTmux(seat.definition)) return await new Session(seat).close();
+  async dismiss(context: RunnerContext): Promise<void> {
+    if (hasTmux(context.definition)) return await new Session(context).close();
     // That tmux was uninstalled must not keep an agent from being stopped or removed.
-    await endTurnProcesses({ home: seat.home, id: seat.standingTurn, markers: [] });
+    await endTurnProcesses({ home: context.home, id: context.standingTurn, pidFiles: [] });
   },
 
-  async attach(seat: RunnerContext): Promise<{ command: string[]; shared: true }> {
-    const session = new Session(seat);
+  async attach(context: RunnerContext): Promise<{ command: string[]; shared: true }> {
+    const session = new Session(context);
     await session.open();
     return { command: session.pane.attachCommand(), shared: true };
   },

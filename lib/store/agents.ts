@@ -3,10 +3,18 @@ import { nameOf, ROOT } from "../../schemas/address.ts";
 import type { Agent } from "../../schemas/agents.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { badInput, RouseError } from "../../schemas/error.ts";
-import { nearest } from "../util/nearest.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import type { Waiting } from "../../schemas/stream.ts";
-import { first, fromJson, type Param, type Sql, type Store } from "./store.ts";
+import { nearest } from "../util/nearest.ts";
+import {
+  type Bit,
+  first,
+  fromJson,
+  type Param,
+  type Sql,
+  type Store,
+  type Transaction,
+} from "./store.ts";
 
 /** Limits count model turns and command turns apart. */
 export type Kind = "mailbox" | "command" | "model";
@@ -53,34 +61,51 @@ export function subtree(address: string, recursive: boolean | null | undefined):
   return { exactly: [address], below: recursive ? [address] : [] };
 }
 
-type Row = Record<string, never>;
+/** A row of `agents`. A string that stands for an object is JSON. */
+interface AgentRow extends
+  Pick<
+    AgentRecord,
+    "id" | "uid" | "address" | "host" | "kind" | "epoch" | "halt" | "ticket" | "turns"
+  > {
+  definition: string | null;
+  continuation: string | null;
+  memory: string | null;
+  halt_reason: string | null;
+  draining: Bit;
+  waiting: string | null;
+  turn_id: string | null;
+  turn: string | null;
+  interrupt: Bit;
+  last_turn: string | null;
+  total_usage: string | null;
+}
 
-function toRecord(row: Row): AgentRecord {
+function toRecord(row: AgentRow): AgentRecord {
   // It becomes a file name, and a shared store has other writers.
-  if (!/^[0-9a-f-]{36}$/.test(row.uid!)) {
+  if (!/^[0-9a-f-]{36}$/.test(row.uid)) {
     throw new RouseError("store_corrupt", `The store's row for ${row.address} is damaged.`);
   }
   return {
-    id: row.id!,
-    uid: row.uid!,
-    address: row.address!,
-    host: row.host!,
-    kind: row.kind!,
-    definition: fromJson(row.definition!),
-    continuation: fromJson(row.continuation!),
-    memory: fromJson(row.memory!) ?? {},
-    epoch: row.epoch!,
-    halt: row.halt!,
-    haltReason: fromJson(row.halt_reason!),
+    id: row.id,
+    uid: row.uid,
+    address: row.address,
+    host: row.host,
+    kind: row.kind,
+    definition: fromJson(row.definition),
+    continuation: fromJson(row.continuation),
+    memory: fromJson(row.memory) ?? {},
+    epoch: row.epoch,
+    halt: row.halt,
+    haltReason: fromJson(row.halt_reason),
     draining: row.draining === 1,
-    waiting: fromJson(row.waiting!),
-    ticket: row.ticket!,
-    turns: row.turns!,
-    turnId: row.turn_id!,
-    turn: fromJson(row.turn!),
+    waiting: fromJson(row.waiting),
+    ticket: row.ticket,
+    turns: row.turns,
+    turnId: row.turn_id,
+    turn: fromJson(row.turn),
     interrupt: row.interrupt === 1,
-    lastTurn: fromJson(row.last_turn!),
-    usage: fromJson(row.total_usage!),
+    lastTurn: fromJson(row.last_turn),
+    usage: fromJson(row.total_usage),
   };
 }
 
@@ -90,7 +115,9 @@ export async function agentsWhere(
   condition: string,
   ...params: Param[]
 ): Promise<AgentRecord[]> {
-  return (await sql.all<Row>(`SELECT * FROM agents WHERE ${condition}`, ...params)).map(toRecord);
+  return (await sql.all<AgentRow>(`SELECT * FROM agents WHERE ${condition}`, ...params)).map(
+    toRecord,
+  );
 }
 
 /** The agent with this id, inside a transaction. */
@@ -121,7 +148,7 @@ export async function selectInScope<R extends { address: string }>(
 
 /** The agents of a scope for which a condition holds, by address. */
 export async function agentsIn(sql: Sql, scope: Scope, condition?: string): Promise<AgentRecord[]> {
-  return (await selectInScope<Row & { address: string }>(sql, scope, "*", condition)).map(toRecord);
+  return (await selectInScope<AgentRow>(sql, scope, "*", condition)).map(toRecord);
 }
 
 /** The condition that an agent has mail which is not settled. */
@@ -156,17 +183,17 @@ async function requireKnown(sql: Sql, addresses: string[] = []): Promise<void> {
 }
 
 /** The id at an address, which becomes a mailbox if it is new. */
-export async function ensureMailbox(sql: Sql, store: Store, address: string): Promise<number> {
+export async function ensureMailbox(tx: Transaction, address: string): Promise<number> {
   const find = (): Promise<{ id: number } | undefined> =>
-    first(sql, "SELECT id FROM agents WHERE address = ?", address);
+    first(tx, "SELECT id FROM agents WHERE address = ?", address);
   const known = await find();
   if (known) return known.id;
-  await sql.run(
+  await tx.run(
     `INSERT INTO agents (uid, address, host, kind) VALUES (?, ?, ?, 'mailbox')
      ON CONFLICT (address) DO NOTHING`,
     crypto.randomUUID(),
     address,
-    store.host,
+    tx.host,
   );
   return (await find())!.id;
 }
@@ -223,8 +250,12 @@ export function listAgents(store: Store, scope: Scope): Promise<CountedAgent[]> 
     `(SELECT count(*) FROM messages WHERE agent_id = agents.id AND state = '${state}') AS ${state}`;
   return store.read(async (sql) => {
     const columns = `*, ${count("pending")}, ${count("in_turn")}`;
-    const rows = await selectInScope<Row & { address: string }>(sql, scope, columns);
-    return rows.map((row) => ({ ...toRecord(row), pending: row.pending!, inTurn: row.in_turn! }));
+    const rows = await selectInScope<AgentRow & Record<"pending" | "in_turn", number>>(
+      sql,
+      scope,
+      columns,
+    );
+    return rows.map((row) => ({ ...toRecord(row), pending: row.pending, inTurn: row.in_turn }));
   });
 }
 

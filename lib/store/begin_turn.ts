@@ -4,12 +4,18 @@ import type { Waiting } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord, type LogPosition } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
-import { countThatFit, messageItems, type MessageRow, messageRows } from "./messages.ts";
+import {
+  countThatFit,
+  messageItems,
+  type MessageRow,
+  messageRows,
+  updateMessages,
+} from "./messages.ts";
 import { fromJson, setColumns, type Sql, type Store, toJson } from "./store.ts";
 
 /** What an owner is to do. */
 export type Step =
-  | { next: "leave"; wake: string[] }
+  | { next: "leave" }
   | { next: "wait"; waiting: Omit<Waiting, "type">; ticket: number | null }
   /** The agent was updated since the owner read it, and must be checked again. */
   | { next: "look_again" }
@@ -24,30 +30,33 @@ export interface TurnPlan {
 
 /** Takes the next batch and opens a turn, unless something says not yet. The caller has the lock. */
 export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): Promise<Step> {
-  return store.write(async (sql): Promise<Step> => {
-    const agent = await agentById(sql, checked.id);
-    if (!agent?.definition) return { next: "leave", wake: [] };
+  return store.write(async (tx): Promise<Step> => {
+    const agent = await agentById(tx, checked.id);
+    if (!agent?.definition) return { next: "leave" };
     // An open turn is our own, from a commit whose outcome we never learnt.
     if (agent.turnId || toJson(agent.definition) !== toJson(checked.definition)) {
       return { next: "look_again" };
     }
     const queue = agent.halt
       ? []
-      : await messageRows(sql, agent, "pending", agent.definition.batch_size);
+      : await messageRows(tx, agent, "pending", agent.definition.batch_size);
     const [head] = queue;
     if (!head) {
-      if (agent.draining) await setColumns(sql, "agents", agent.id, AT_REST);
-      return { next: "leave", wake: [] };
+      if (agent.draining) await setColumns(tx, "agents", agent.id, AT_REST);
+      return { next: "leave" };
     }
 
-    const now = store.now();
-    const limits = await limitsIn(sql);
-    const hold = await reasonToHold(sql, limits, agent, head, now);
-    if (hold) return { next: "leave", wake: await haltAgent(sql, store, agent, "held", hold) };
-    const delay = await reasonToDelay(sql, limits, agent, head, now);
-    if (delay) return await wait(sql, agent, delay, null);
-    const ticket = await ticketForSlot(sql, limits, agent, now);
-    if (ticket !== null) return await wait(sql, agent, { reason: "slot" }, ticket);
+    const now = tx.now;
+    const limits = await limitsIn(tx);
+    const hold = await reasonToHold(tx, limits, agent, head, now);
+    if (hold) {
+      await haltAgent(tx, agent, "held", hold);
+      return { next: "leave" };
+    }
+    const delay = await reasonToDelay(tx, limits, agent, head, now);
+    if (delay) return await wait(tx, agent, delay, null);
+    const ticket = await ticketForSlot(tx, limits, agent, now);
+    if (ticket !== null) return await wait(tx, agent, { reason: "slot" }, ticket);
 
     const batch = head.solo ? [head] : leadingRun(queue, limits.hops, head.excused === 1);
     batch.length = countThatFit(batch, plan.batchBytes);
@@ -56,7 +65,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
       turnId: plan.id,
       turn: { startedAt: now, epoch: agent.epoch, log: plan.log },
     };
-    await setColumns(sql, "agents", agent.id, {
+    await setColumns(tx, "agents", agent.id, {
       ...AT_REST,
       draining: 1,
       slot: 1,
@@ -64,7 +73,8 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
       turn_id: plan.id,
       turn: toJson(opened.turn),
     });
-    const messages = await handOver(sql, agent, batch, "in_turn", opened.turns);
+    await handOver(tx, batch, opened.turns);
+    const messages = await messageItems(tx, batch);
     return { next: "turn", agent: { ...agent, ...opened }, messages };
   });
 }
@@ -75,26 +85,10 @@ export function leadingRun(queue: MessageRow[], hops: number, excusedOnly = fals
   return end < 0 ? queue : queue.slice(0, end);
 }
 
-/** Counts a hand-over of an agent's oldest pending messages, and returns them as handed over. */
-export async function handOver(
-  sql: Sql,
-  agent: AgentRecord,
-  batch: MessageRow[],
-  state: "in_turn" | "done",
-  turn: number | null,
-  settledAt: number | null = null,
-): Promise<Message[]> {
-  if (batch.length === 0) return [];
-  await sql.run(
-    `UPDATE messages SET state = ?, attempt = attempt + 1, turn = ?, settled_at = ?, retry_at = NULL
-     WHERE agent_id = ? AND state = 'pending' AND id <= ?`,
-    state,
-    turn,
-    settledAt,
-    agent.id,
-    batch.at(-1)!.id,
-  );
-  return await messageItems(sql, batch);
+/** Counts a hand-over of messages: to a turn, or with null to the reader of a mailbox. */
+export function handOver(sql: Sql, batch: MessageRow[], turn: number | null): Promise<void> {
+  const changes = "state = 'in_turn', attempt = attempt + 1, turn = ?, retry_at = NULL";
+  return updateMessages(sql, batch, changes, turn);
 }
 
 async function reasonToDelay(
@@ -124,9 +118,9 @@ async function wait(
   waiting: Omit<Waiting, "type">,
   ticket: number | null,
 ): Promise<Step> {
-  // Writing only news keeps a waiting owner from ringing its own bell.
-  const isNews = toJson(waiting) !== toJson(agent.waiting) || ticket !== agent.ticket;
-  if (isNews) {
+  // Write only a change: every write wakes this owner, which would then ask again.
+  const hasChanged = toJson(waiting) !== toJson(agent.waiting) || ticket !== agent.ticket;
+  if (hasChanged) {
     await setColumns(sql, "agents", agent.id, { draining: 1, waiting: toJson(waiting), ticket });
   }
   return { next: "wait", waiting, ticket };

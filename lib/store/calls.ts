@@ -11,24 +11,24 @@ const FORGOTTEN_MS = 3_600_000;
 export type CallKind = "wake" | "dismiss";
 
 /** A new name for a call, which also tells the watcher what is wanted. */
-export const nameCall = (errand: CallKind): string => `${errand}-${crypto.randomUUID()}`;
+export const nameCall = (kind: CallKind): string => `${kind}-${crypto.randomUUID()}`;
 
-/** Whether a call is for this errand. */
-export const asksTo = (errand: CallKind, call: { name: string }): boolean =>
-  call.name.startsWith(`${errand}-`);
+/** Whether a call is of this kind. */
+export const asksTo = (kind: CallKind, call: { name: string }): boolean =>
+  call.name.startsWith(`${kind}-`);
 
-/** What came of a call: null if its errand is done, or else why it cannot be. */
+/** What came of a call: null if it was carried out, or else why it cannot be. */
 export type CallAnswer = { error: ErrorItem | null };
 
 /** Calls on the watchers of these agents. */
 export function placeCall(store: Store, call: string, agents: AgentRecord[]): Promise<void> {
-  return store.write(async (sql) => {
+  return store.write(async (tx) => {
     for (const { id } of agents) {
-      await sql.run(
+      await tx.run(
         "INSERT INTO calls (name, agent_id, placed_at) VALUES (?, ?, ?)",
         call,
         id,
-        store.now(),
+        tx.now,
       );
     }
   }, { appendOnly: true });
@@ -61,8 +61,8 @@ export function readCall(
 
 /** Forgets a call, and any that a killed caller left behind. */
 export async function endCall(store: Store, call: string): Promise<void> {
-  await store.write((sql) =>
-    sql.run("DELETE FROM calls WHERE name = ? OR placed_at < ?", call, store.now() - FORGOTTEN_MS)
+  await store.write((tx) =>
+    tx.run("DELETE FROM calls WHERE name = ? OR placed_at < ?", call, tx.now - FORGOTTEN_MS)
   );
 }
 
@@ -73,7 +73,7 @@ export interface HostRequests {
   stopped: AgentRecord[];
 }
 
-/** Reads this host's duties, and shows it as watched for as long as this connection lasts. */
+/** Reads what other hosts want of this one, and shows it as watched for as long as this connection lasts. */
 export function watchHost(store: Store): Promise<HostRequests> {
   return store.read(async (sql) => {
     await sql.all(`SELECT pg_advisory_lock_shared(${WATCHING}, hashtext(?))`, store.host);
@@ -102,9 +102,9 @@ export function answerCalls(
   store: Store,
   answers: (HostRequests["calls"][number] & CallAnswer)[],
 ): Promise<void> {
-  return store.write(async (sql) => {
+  return store.write(async (tx) => {
     for (const { name, agent_id, error } of answers) {
-      await sql.run(
+      await tx.run(
         "UPDATE calls SET answer = ? WHERE name = ? AND agent_id = ?",
         toJson({ error }),
         name,

@@ -1,16 +1,16 @@
 // Choosing and opening the store, with the bells that tell of its commits.
 import { dirname, join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
+import { requireStateDir } from "../process/state_dir.ts";
 import { Bell, fileBell } from "../util/bell.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt, inDirectory, namesIn } from "../util/files.ts";
-import { requireStateDir } from "../process/state_dir.ts";
 import { openSqlite } from "./sqlite.ts";
-import type { Store, StoreOptions, Topic } from "./store.ts";
+import type { Database, Store, StoreOptions, Topic } from "./store.ts";
 
 /** An open store. */
-export interface Connection {
-  store: Store;
+export interface Connection<Kind = Store> {
+  store: Kind;
   /** Makes a bell that rings after commits. */
   newBell(topic: Topic): Bell;
 }
@@ -22,8 +22,7 @@ export function storePath(home: string): string {
 
 function isMissing(path: string): boolean {
   try {
-    // Quicker than `stat`, which makes a date of each time.
-    Deno.realPathSync(path);
+    Deno.statSync(path);
     return false;
   } catch (error) {
     // Any other error is for opening to report.
@@ -36,12 +35,38 @@ export function storeExists(env: Env): boolean {
   return variable(env, "ROUSE_STORE") !== undefined || !isMissing(storePath(requireStateDir(env)));
 }
 
-/** Opens the store that the environment names. */
+/**
+ * Opens the store that the environment names. After each commit, `wake` is given the addresses that
+ * the transaction asked to have woken.
+ */
 export async function connect(
   env: Env,
   now: () => number,
   signal: AbortSignal,
+  wake: (addresses: string[]) => void = () => {},
 ): Promise<Connection> {
+  const { store: database, newBell } = await openDatabase(env, now, signal);
+  const write: Store["write"] = async (body, options) => {
+    let owed = new Set<string>();
+    try {
+      return await database.write((sql) => {
+        // The body may run more than once, and only its last run is committed.
+        owed = new Set();
+        return body({ ...sql, now: now(), host: database.host, wake: (it) => void owed.add(it) });
+      }, options);
+    } finally {
+      // After an error too, since a commit whose outcome is unknown may have been made.
+      if (owed.size > 0) wake([...owed]);
+    }
+  };
+  return { store: { ...database, write }, newBell };
+}
+
+async function openDatabase(
+  env: Env,
+  now: () => number,
+  signal: AbortSignal,
+): Promise<Connection<Database>> {
   const host = variable(env, "ROUSE_HOST") ?? Deno.hostname();
   const url = variable(env, "ROUSE_STORE");
   if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
@@ -53,7 +78,7 @@ export async function connect(
 }
 
 /** Opens the SQLite store of a state directory, and creates both if need be. */
-async function connectSqlite(home: string, options: StoreOptions): Promise<Connection> {
+async function connectSqlite(home: string, options: StoreOptions): Promise<Connection<Database>> {
   const path = storePath(home);
   const bellPath = (topic: Topic): string => join(home, "bells", topic);
   const touch = (topic: Topic): void => {

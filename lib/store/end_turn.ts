@@ -6,8 +6,8 @@ import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { recordSpend } from "./limits.ts";
 import { messageItems, type MessageRow, messageRows } from "./messages.ts";
-import { notify } from "./notices.ts";
-import { type Param, setColumns, type Sql, type Store, toJson } from "./store.ts";
+import { settle } from "./settling.ts";
+import { type Param, setColumns, type Store, toJson, type Transaction } from "./store.ts";
 
 const LONGEST_DOUBLING = 3_600_000;
 const RESULT_PREVIEW = 2000;
@@ -33,25 +33,25 @@ export interface Closing extends Conversation {
 
 /**
  * Closes the turn with this id: its mail, continuation, result and notices. Returns its end and
- * the addresses to wake, or null if the turn is not open.
+ * whether more mail waits, or null if the turn is not open.
  */
 export function endTurn(
   store: Store,
   turnId: string,
   closing: Closing,
-): Promise<{ ended: TurnEnded; wake: string[]; more: boolean } | null> {
-  return store.write(async (sql) => {
-    const [agent] = await agentsWhere(sql, "turn_id = ?", turnId);
+): Promise<{ ended: TurnEnded; more: boolean } | null> {
+  return store.write(async (tx) => {
+    const [agent] = await agentsWhere(tx, "turn_id = ?", turnId);
     if (!agent) return null;
-    const now = store.now();
+    const now = tx.now;
     const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, ...closing.ended };
     // What a stop does to a program is no fault of its mail.
     if (agent.interrupt && ended.outcome !== "ok") {
       Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
     }
-    const wake = await settleBatch(sql, store, agent, ended, closing, now);
-    const more = !agent.halt && (await messageRows(sql, agent, "pending", 1)).length > 0;
-    await setColumns(sql, "agents", agent.id, {
+    await settleBatch(tx, agent, ended, closing);
+    const more = !agent.halt && (await messageRows(tx, agent, "pending", 1)).length > 0;
+    await setColumns(tx, "agents", agent.id, {
       ...AT_REST,
       ...conversationColumns(agent, agent.turn!.epoch, closing),
       draining: more ? 1 : 0,
@@ -61,33 +61,32 @@ export function endTurn(
       total_usage: toJson(addUsage(agent.usage, ended.usage)),
       last_turn: toJson(summaryOf(ended, agent.turn!.startedAt, now)),
     });
-    await sql.run(
+    await tx.run(
       "INSERT INTO turns VALUES (?, ?, ?, ?)",
       agent.id,
       ended.turn,
       now,
       toJson(ended),
     );
-    await sql.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
-    if (agent.kind === "model") await recordSpend(sql, agent, ended.usage, now);
-    if (closing.block) wake.push(...await haltAgent(sql, store, agent, "blocked", ended.reason!));
-    return { ended, wake, more };
+    await tx.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
+    if (agent.kind === "model") await recordSpend(tx, agent, ended.usage, now);
+    if (closing.block) await haltAgent(tx, agent, "blocked", ended.reason!);
+    return { ended, more };
   });
 }
 
 async function settleBatch(
-  sql: Sql,
-  store: Store,
+  tx: Transaction,
   agent: AgentRecord,
   { outcome, result, reason = "" }: TurnEnded,
   closing: Closing,
-  now: number,
-): Promise<string[]> {
-  const batch = await messageRows(sql, agent, "in_turn");
+): Promise<void> {
+  const { now } = tx;
+  const batch = await messageRows(tx, agent, "in_turn");
   const [head] = batch;
-  if (!head) return [];
+  if (!head) return;
   const move = (changes: string, ...params: Param[]): Promise<number> =>
-    sql.run(
+    tx.run(
       `UPDATE messages SET reason = ?, ${changes} WHERE agent_id = ? AND state = 'in_turn'`,
       toJson(reason || null),
       ...params,
@@ -101,8 +100,7 @@ async function settleBatch(
   const uncount = `attempt = attempt - ${closing.neverStarted ? 1 : 0}`;
 
   if (outcome === "ok") {
-    await move("state = 'done', settled_at = ?", now);
-    return await notify(sql, store, agent, batch, "done", result);
+    await settle(tx, agent, batch, { state: "done", answer: result });
   } else if (outcome === "interrupted" || closing.block) {
     await move(`state = 'pending', ${uncount}`);
   } else if (closing.rateLimit) {
@@ -118,10 +116,9 @@ async function settleBatch(
     const counted = "solo = 1, setbacks = setbacks + 1, failures = failures + 1";
     await retry(now + doubled(delay), "retry", counted);
   } else {
-    await move("state = 'dead', settled_at = ?, solo = 1, failures = failures + 1", now);
-    return await notify(sql, store, agent, batch, "dead", reason);
+    await move("solo = 1, failures = failures + 1");
+    await settle(tx, agent, batch, { state: "dead", reason });
   }
-  return [];
 }
 
 /** Nothing, if the conversation was reset after `epoch`. */
@@ -161,16 +158,16 @@ function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecor
 }
 
 /** Stores the conversation at once, unless it was reset since `seen` was read. */
-export function remember(
+export function saveConversation(
   store: Store,
   seen: AgentRecord,
   conversation: Conversation,
 ): Promise<void> {
-  return store.write(async (sql) => {
-    const agent = await agentById(sql, seen.id);
+  return store.write(async (tx) => {
+    const agent = await agentById(tx, seen.id);
     const epoch = seen.turnId ? seen.turn!.epoch : seen.epoch;
     const columns = agent ? conversationColumns(agent, epoch, conversation) : {};
-    if (Object.keys(columns).length > 0) await setColumns(sql, "agents", seen.id, columns);
+    if (Object.keys(columns).length > 0) await setColumns(tx, "agents", seen.id, columns);
   });
 }
 
@@ -181,7 +178,7 @@ export async function setWaiting(
   waiting: Omit<Waiting, "type"> | null,
 ): Promise<void> {
   const columns = { draining: 1, waiting: toJson(waiting), ticket: null };
-  await store.write((sql) => setColumns(sql, "agents", agent.id, columns));
+  await store.write((tx) => setColumns(tx, "agents", agent.id, columns));
 }
 
 /** The mail of an agent's open turn. */

@@ -10,17 +10,17 @@ import {
   type Kind,
   type Scope,
 } from "./agents.ts";
+import type { Conversation } from "./end_turn.ts";
 import { checkSpawn } from "./limits.ts";
 import { messageRows } from "./messages.ts";
-import { notify } from "./notices.ts";
+import { settle } from "./settling.ts";
 import { type Sql, type Store, toJson } from "./store.ts";
-
-const kindOf = ({ runner }: Definition): Kind => runner === "command" ? "command" : "model";
 
 /** An agent to create. */
 export interface NewAgent {
   uid: string;
   address: string;
+  kind: Kind;
   definition: Definition;
   continuation: string | null;
 }
@@ -29,18 +29,18 @@ export interface NewAgent {
 export function createAgent(
   store: Store,
   caller: { address: string; isAgent: boolean },
-  { uid, address, definition, continuation }: NewAgent,
+  { uid, address, kind, definition, continuation }: NewAgent,
 ): Promise<boolean> {
-  return store.write(async (sql) => {
-    if ((await agentsWhere(sql, "address = ?", address)).length > 0) return false;
-    if (caller.isAgent) await checkSpawn(sql, caller.address, address);
-    await ensureMailbox(sql, store, caller.address);
-    await sql.run(
+  return store.write(async (tx) => {
+    if ((await agentsWhere(tx, "address = ?", address)).length > 0) return false;
+    if (caller.isAgent) await checkSpawn(tx, caller.address, address);
+    await ensureMailbox(tx, caller.address);
+    await tx.run(
       "INSERT INTO agents (uid, address, host, kind, definition, continuation) VALUES (?,?,?,?,?,?)",
       uid,
       address,
-      store.host,
-      kindOf(definition),
+      tx.host,
+      kind,
       toJson(definition),
       toJson(continuation),
     );
@@ -55,21 +55,20 @@ export function createAgent(
 export function redefine(
   store: Store,
   seen: AgentRecord,
-  definition: Definition,
-  continuation: string | null | undefined,
+  { kind, definition, continuation }: Pick<NewAgent, "kind" | "definition"> & Conversation,
 ): Promise<boolean> {
-  return store.write(async (sql) => {
-    const changed = await sql.run(
+  return store.write(async (tx) => {
+    const changed = await tx.run(
       "UPDATE agents SET definition = ?, kind = ? WHERE id = ? AND definition = ?",
       toJson(definition),
-      kindOf(definition),
+      kind,
       seen.id,
       toJson(seen.definition),
     );
     if (changed && continuation !== undefined) {
       const reset =
         "UPDATE agents SET continuation = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
-      await sql.run(reset, toJson(continuation), seen.id);
+      await tx.run(reset, toJson(continuation), seen.id);
     }
     return changed > 0;
   });
@@ -91,20 +90,19 @@ export function removeAgents(
   store: Store,
   scope: Scope,
   force: boolean,
-): Promise<{ removed: AgentRecord[]; wake: string[] }> {
-  return store.write(async (sql) => {
-    await refuseIfUnsettled(sql, scope, force ? "turn_id IS NOT NULL" : HAS_MAIL);
-    const removed = await agentsIn(sql, scope);
-    for (const { id } of removed) await sql.run("DELETE FROM agents WHERE id = ?", id);
-    const wake: string[] = [];
+): Promise<AgentRecord[]> {
+  return store.write(async (tx) => {
+    await refuseIfUnsettled(tx, scope, force ? "turn_id IS NOT NULL" : HAS_MAIL);
+    const removed = await agentsIn(tx, scope);
+    for (const { id } of removed) await tx.run("DELETE FROM agents WHERE id = ?", id);
     for (const agent of removed) {
-      const dropped = await messageRows(sql, agent, "pending");
-      wake.push(...await notify(sql, store, agent, dropped, "removed", null));
+      const dropped = await messageRows(tx, agent, "pending");
+      await settle(tx, agent, dropped, { state: "removed" });
       for (const table of ["messages", "tokens", "turns"]) {
-        await sql.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
+        await tx.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
       }
     }
-    return { removed, wake };
+    return removed;
   }, { halts: true });
 }
 
@@ -114,15 +112,15 @@ const PRUNE_CHUNK = 5000;
 export async function pruneMail(store: Store, agent: AgentRecord, before: number): Promise<number> {
   // In several transactions, so that a long history does not keep senders waiting.
   for (let total = 0;;) {
-    const count = await store.write(async (sql) => {
-      const count = await sql.run(
+    const count = await store.write(async (tx) => {
+      const count = await tx.run(
         `DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE agent_id = ?
            AND state IN ('done', 'dead', 'withdrawn') AND settled_at <= ? LIMIT ${PRUNE_CHUNK})`,
         agent.id,
         before,
       );
       if (count < PRUNE_CHUNK) {
-        await sql.run("DELETE FROM turns WHERE agent_id = ? AND ended_at <= ?", agent.id, before);
+        await tx.run("DELETE FROM turns WHERE agent_id = ? AND ended_at <= ?", agent.id, before);
       }
       return count;
     });

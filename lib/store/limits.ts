@@ -57,11 +57,11 @@ export function readLimits(
 /** Sets limits, unless one of them is no longer as it was `seen`. Returns whether it did. */
 export function setLimits(store: Store, values: Partial<Limits>, seen: Limits): Promise<boolean> {
   const entries = Object.entries(values) as [LimitName, number][];
-  return store.write(async (sql) => {
-    const current = await limitsIn(sql);
+  return store.write(async (tx) => {
+    const current = await limitsIn(tx);
     if (entries.some(([name]) => current[name] !== seen[name])) return false;
     for (const [name, value] of entries) {
-      await sql.run(
+      await tx.run(
         "INSERT INTO limits VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
         name,
         value === Infinity ? null : value,
@@ -184,9 +184,9 @@ export function slotClaimants(store: Store): Promise<AgentRecord[]> {
 
 /** Takes slot and ticket from agents whose owner was found dead, unless they have moved on since. */
 export function vacateSlots(store: Store, agents: AgentRecord[]): Promise<void> {
-  return store.write(async (sql) => {
+  return store.write(async (tx) => {
     for (const { id, turns } of agents) {
-      await sql.run(
+      await tx.run(
         "UPDATE agents SET slot = 0, ticket = NULL WHERE id = ? AND turns = ?",
         id,
         turns,

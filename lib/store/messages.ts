@@ -3,7 +3,7 @@ import { badInput } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord, type Scope, selectInScope } from "./agents.ts";
-import { first, fromJson, type Sql, type Store } from "./store.ts";
+import { type Bit, first, fromJson, type Param, type Sql, type Store } from "./store.ts";
 
 /** What decides a message's way, without its text. */
 export interface MessageRow {
@@ -13,20 +13,42 @@ export interface MessageRow {
   sender: string;
   size: number;
   hops: number;
-  notify: number;
+  notify: Bit;
   about: number | null;
   failures: number;
   setbacks: number;
-  solo: number;
-  excused: number;
+  solo: Bit;
+  excused: Bit;
   retry_at: number | null;
   retry_why: "retry" | "rate_limit" | null;
   turn: number | null;
 }
 
+/** A whole row of `messages`, with its recipient. Users' text is JSON. */
+interface WholeMessageRow extends MessageRow {
+  address: string;
+  text: string;
+  sent_at: number;
+  attempt: number;
+  verified: Bit;
+  locator: string | null;
+  replace_key: string | null;
+  outcome: string | null;
+  reason: string | null;
+}
+
 const ROW_COLUMNS =
   `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
   excused, retry_at, retry_why, turn`;
+
+/** The messages for which a condition on `messages` holds, oldest first. */
+export function messagesWhere(
+  sql: Sql,
+  condition: string,
+  ...params: Param[]
+): Promise<MessageRow[]> {
+  return sql.all(`SELECT ${ROW_COLUMNS} FROM messages WHERE ${condition} ORDER BY id`, ...params);
+}
 
 /** An agent's oldest messages in a state. */
 export function messageRows(
@@ -52,6 +74,29 @@ export async function knownMessage(sql: Sql, id: string): Promise<MessageRow> {
   );
 }
 
+/** Applies the `SET` clause to these messages. */
+export async function updateMessages(
+  sql: Sql,
+  messages: { id: number }[],
+  changes: string,
+  ...params: Param[]
+): Promise<void> {
+  for (const ids of idLists(messages)) {
+    await sql.run(
+      `UPDATE messages SET ${changes} WHERE id IN (${ids.map(() => "?")})`,
+      ...params,
+      ...ids,
+    );
+  }
+}
+
+/** The ids, in lists that are short enough for one statement. */
+function* idLists(messages: { id: number }[]): Generator<number[]> {
+  for (let at = 0; at < messages.length; at += 100) {
+    yield messages.slice(at, at + 100).map(({ id }) => id);
+  }
+}
+
 /** How many of the first messages fit in `bytes`: at least one. */
 export function countThatFit(messages: { size: number }[], bytes: number): number {
   const over = messages.findIndex(({ size }) => (bytes -= size) < 0);
@@ -64,9 +109,8 @@ const oneWord = (column: string): string => column.replace(/[^\w./-]/g, "_");
 /** Messages as items. `verified` is only what the sender claimed: the ledger has the last word. */
 export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
   const items: Message[] = [];
-  for (let at = 0; at < ids.length; at += 100) {
-    const some = ids.slice(at, at + 100).map(({ id }) => id);
-    const rows = await sql.all<Record<string, never>>(
+  for (const some of idLists(ids)) {
+    const rows = await sql.all<WholeMessageRow>(
       `SELECT messages.*, address FROM messages JOIN agents ON agents.id = agent_id
        WHERE messages.id IN (${some.map(() => "?")}) ORDER BY messages.id`,
       ...some,
@@ -74,18 +118,18 @@ export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Mes
     items.push(...rows.map((row): Message => ({
       type: "Message",
       id: String(row.id),
-      from: oneWord(row.sender!),
-      agent_instance_hierarchy: row.address!,
-      text: JSON.parse(row.text!),
-      sent_at: new Date(row.sent_at!).toISOString(),
-      attempt: row.attempt!,
+      from: oneWord(row.sender),
+      agent_instance_hierarchy: row.address,
+      text: JSON.parse(row.text),
+      sent_at: new Date(row.sent_at).toISOString(),
+      attempt: row.attempt,
       verified: row.verified === 1,
-      locator: fromJson(row.locator!),
-      state: row.state!,
-      ...(row.replace_key !== null && { key: JSON.parse(row.replace_key!) }),
+      locator: fromJson(row.locator),
+      state: row.state,
+      ...(row.replace_key !== null && { key: JSON.parse(row.replace_key) }),
       ...(row.about !== null &&
         { about: String(row.about), outcome: oneWord(row.outcome ?? "") as Message["outcome"] }),
-      ...(row.reason !== null && { reason: JSON.parse(row.reason!) }),
+      ...(row.reason !== null && { reason: JSON.parse(row.reason) }),
     })));
   }
   return items;

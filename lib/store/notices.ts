@@ -2,16 +2,16 @@
 import { ROOT } from "../../schemas/address.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { type AgentRecord, agentsWhere, ensureMailbox } from "./agents.ts";
+import { insertMessages } from "./inserting.ts";
 import type { MessageRow } from "./messages.ts";
-import { insertMessages } from "./sending.ts";
-import type { Sql, Store } from "./store.ts";
+import type { Transaction } from "./store.ts";
 
 type Outcome = NonNullable<Message["outcome"]>;
 
 // One answer to a whole batch is given at length only once to each sender.
 const ROOM = { first: 64_000, later: 1000 };
 
-function wording(outcome: Outcome, agent: string, id: number, detail: string | null): string {
+function noticeText(outcome: Outcome, agent: string, id: number, detail: string | null): string {
   switch (outcome) {
     case "done":
       return `${agent} finished message ${id}${detail ? `:\n${detail}` : "."}`;
@@ -33,22 +33,20 @@ function audienceOf(message: MessageRow, outcome: Outcome): string | null {
   return message.about === null ? message.sender : ROOT;
 }
 
-/** Reports an outcome of an agent's messages. Returns the addresses that need waking for it. */
+/** Reports an outcome of an agent's messages. */
 export async function notify(
-  sql: Sql,
-  store: Store,
+  tx: Transaction,
   agent: AgentRecord,
   messages: MessageRow[],
   outcome: Outcome,
   detail: string | null,
-): Promise<string[]> {
+): Promise<void> {
   const told = new Set<string>();
-  const wake = new Set<string>();
   for (const message of messages) {
     const audience = audienceOf(message, outcome);
     // A block is one event, however much mail it holds up.
     if (!audience || (outcome === "blocked" && told.has(audience))) continue;
-    const [known] = await agentsWhere(sql, "address = ?", audience);
+    const [known] = await agentsWhere(tx, "address = ?", audience);
     // Bad news for a sender that is gone, or that is itself the blocked one, goes to the person.
     const reachable = outcome === "blocked" && known?.id === agent.id ? undefined : known;
     if (!reachable && audience !== ROOT && (outcome === "done" || outcome === "removed")) continue;
@@ -58,17 +56,16 @@ export async function notify(
         detail.slice(0, room).toWellFormed()
       }\n[Cut. "rouse queue open ${message.id}" has it all.]`
       : detail;
-    await insertMessages(sql, [{
-      agentId: reachable?.id ?? await ensureMailbox(sql, store, ROOT),
+    await insertMessages(tx, [{
+      agentId: reachable?.id ?? await ensureMailbox(tx, ROOT),
       sender: agent.address,
-      sentAt: store.now(),
-      text: wording(outcome, agent.address, message.id, shown),
+      sentAt: tx.now,
+      text: noticeText(outcome, agent.address, message.id, shown),
       hops: message.hops + 1,
       about: message.id,
       outcome,
     }]);
     told.add(audience);
-    if (reachable?.definition) wake.add(audience);
+    if (reachable?.definition) tx.wake(audience);
   }
-  return [...wake];
 }

@@ -6,15 +6,13 @@ import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
 import { limitsIn } from "./limits.ts";
 import { countThatFit, knownMessage, messageItems, messageRows, PAGE } from "./messages.ts";
-import { notify } from "./notices.ts";
 import { hopsFrom } from "./sending.ts";
-import { setColumns, type Store, toJson } from "./store.ts";
+import { settle } from "./settling.ts";
+import { setColumns, type Store } from "./store.ts";
 
 /** Mail that a caller took. */
 export interface Taken {
   messages: Message[];
-  /** The addresses that notices went to. */
-  wake: string[];
   /** True if more is pending, which must wait for a turn of its own. */
   heldBack: boolean;
 }
@@ -28,10 +26,10 @@ export function takeMail(
   caller: { address: string; turn: string | null },
   room?: { bytes: number; overhead: number; atLeastOne?: boolean },
 ): Promise<Taken> {
-  return store.write(async (sql) => {
-    const [agent] = await agentsWhere(sql, "address = ?", caller.address);
-    if (!agent) return { messages: [], wake: [], heldBack: false };
-    if (agent.definition && (await agentInTurn(sql, caller.turn))?.id !== agent.id) {
+  return store.write(async (tx) => {
+    const [agent] = await agentsWhere(tx, "address = ?", caller.address);
+    if (!agent) return { messages: [], heldBack: false };
+    if (agent.definition && (await agentInTurn(tx, caller.turn))?.id !== agent.id) {
       throw refused(
         "not_in_turn",
         `Cannot read the mail of ${agent.address}: only its own running turn may. ` +
@@ -39,32 +37,26 @@ export function takeMail(
         agent.address,
       );
     }
-    const queue = await messageRows(sql, agent, "pending", PAGE.messages);
-    const free = agent.definition ? leadingRun(queue, (await limitsIn(sql)).hops) : queue;
+    const queue = await messageRows(tx, agent, "pending", PAGE.messages);
+    const free = agent.definition ? leadingRun(queue, (await limitsIn(tx)).hops) : queue;
     const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
     const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
     const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
     const heldBack = batch.length === 0 && queue.length > 0;
-    if (agent.definition) {
-      return {
-        messages: await handOver(sql, agent, batch, "in_turn", agent.turns),
-        wake: [],
-        heldBack,
-      };
-    }
-    const messages = await handOver(sql, agent, batch, "done", null, store.now());
-    return { messages, wake: await notify(sql, store, agent, batch, "done", null), heldBack };
+    await handOver(tx, batch, agent.definition ? agent.turns : null);
+    if (!agent.definition) await settle(tx, agent, batch, { state: "done", answer: null });
+    return { messages: await messageItems(tx, batch), heldBack };
   });
 }
 
-function wrongState(action: string, id: string, is: string, must: string): RouseError {
+function wrongState(action: string, id: string, is: string, must: "pending" | "dead"): RouseError {
   return badInput(`not_${must}`, `Cannot ${action} message ${id}: it is ${is}, and not ${must}.`);
 }
 
 /** Withdraws a pending message, for its sender or an ancestor of its sender. */
 export function withdraw(store: Store, caller: string, id: string): Promise<Message> {
-  return store.write(async (sql) => {
-    const message = await knownMessage(sql, id);
+  return store.write(async (tx) => {
+    const message = await knownMessage(tx, id);
     if (!isWithin(message.sender, caller)) {
       throw refused(
         "not_permitted",
@@ -72,25 +64,25 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
       );
     }
     if (message.state !== "pending") throw wrongState("withdraw", id, message.state, "pending");
-    await setColumns(sql, "messages", message.id, {
+    const recipient = (await agentById(tx, message.agent_id))!;
+    await settle(tx, recipient, [message], {
       state: "withdrawn",
-      settled_at: store.now(),
-      reason: toJson(`Withdrawn by ${caller}.`),
+      reason: `Withdrawn by ${caller}.`,
     });
-    return (await messageItems(sql, [message]))[0]!;
+    return (await messageItems(tx, [message]))[0]!;
   });
 }
 
-/** Queues a dead message again, for whoever is at or above its sender or its recipient. */
+/** Queues a dead message again and wakes its agent, for whoever is at or above its sender or its recipient. */
 export function retryMessage(
   store: Store,
   caller: string,
   id: string,
   turn: string | null = null,
 ): Promise<Message> {
-  return store.write(async (sql) => {
-    const message = await knownMessage(sql, id);
-    const recipient = (await agentById(sql, message.agent_id))!.address;
+  return store.write(async (tx) => {
+    const message = await knownMessage(tx, id);
+    const recipient = (await agentById(tx, message.agent_id))!.address;
     if (!isWithin(message.sender, caller) && !isWithin(recipient, caller)) {
       throw refused(
         "not_permitted",
@@ -100,8 +92,9 @@ export function retryMessage(
     if (message.state !== "dead") throw wrongState("retry", id, message.state, "dead");
     const afresh = { state: "pending", settled_at: null, failures: 0, setbacks: 0 };
     // As for a send, or a turn could retry at each notice of death for ever.
-    const chain = { hops: await hopsFrom(sql, turn), excused: 0 };
-    await setColumns(sql, "messages", message.id, { ...afresh, ...chain });
-    return (await messageItems(sql, [message]))[0]!;
+    const chain = { hops: await hopsFrom(tx, turn), excused: 0 };
+    await setColumns(tx, "messages", message.id, { ...afresh, ...chain });
+    tx.wake(recipient);
+    return (await messageItems(tx, [message]))[0]!;
   });
 }

@@ -1,10 +1,11 @@
 // Putting mail in the queue.
 import { ROOT } from "../../schemas/address.ts";
 import { badInput, RouseError } from "../../schemas/error.ts";
-import type { Message } from "../../schemas/mail.ts";
-import { byteLength } from "../util/bytes.ts";
-import { agentInTurn, ensureMailbox, knownAgent } from "./agents.ts";
-import { first, type Param, scalar, type Sql, type Store, toJson } from "./store.ts";
+import { agentById, agentInTurn, ensureMailbox, knownAgent } from "./agents.ts";
+import { insertMessages, type NewMessage } from "./inserting.ts";
+import { messagesWhere } from "./messages.ts";
+import { settle } from "./settling.ts";
+import { first, scalar, type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
 /** What all messages of one send share. */
 export interface Sender {
@@ -35,52 +36,13 @@ export interface Receipt {
   repeat: boolean;
 }
 
-/** A message's row, as it is first written. */
-export interface NewMessage {
-  agentId: number;
-  sender: string;
-  sentAt: number;
-  text: string;
-  hops: number;
-  notify?: boolean;
-  verified?: boolean;
-  locator?: string | null;
-  key?: string;
-  about?: number;
-  outcome?: Message["outcome"];
-}
-
-const ROWS_A_STATEMENT = 100;
-
-/** Adds messages, and returns their ids in order. */
-export async function insertMessages(sql: Sql, messages: NewMessage[]): Promise<number[]> {
-  const ids: number[] = [];
-  for (let at = 0; at < messages.length; at += ROWS_A_STATEMENT) {
-    const some = messages.slice(at, at + ROWS_A_STATEMENT);
-    const params: Param[] = [];
-    for (const m of some) {
-      params.push(m.agentId, m.sender, m.sentAt, byteLength(m.text), m.hops, m.notify ? 1 : 0);
-      params.push(m.verified ? 1 : 0, toJson(m.locator), toJson(m.key), m.about ?? null);
-      params.push(m.outcome ?? null, JSON.stringify(m.text));
-    }
-    const rows = await sql.all<{ id: number }>(
-      `INSERT INTO messages (agent_id, sender, sent_at, size, hops, notify, verified, locator,
-         replace_key, about, outcome, text)
-       VALUES ${"(?,?,?,?,?,?,?,?,?,?,?,?),".repeat(some.length).slice(0, -1)} RETURNING id`,
-      ...params,
-    );
-    ids.push(...rows.map((row) => row.id).sort((a, b) => a - b));
-  }
-  return ids;
-}
-
 /** Queues drafts in order, all or none. */
 export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Promise<Receipt[]> {
   const appendOnly = drafts.every((draft) => draft.key === undefined && !draft.once);
-  return store.write(async (sql) => {
-    await ensureMailbox(sql, store, sender.address);
-    const hops = await hopsFrom(sql, sender.turn);
-    const recipients = await recipientsOf(sql, store, drafts);
+  return store.write(async (tx) => {
+    await ensureMailbox(tx, sender.address);
+    const hops = await hopsFrom(tx, sender.turn);
+    const recipients = await recipientsOf(tx, drafts);
     const rows: NewMessage[] = [];
     for (const { to, text, notify, key } of drafts) {
       const { address, sentAt, verified, locator } = sender;
@@ -88,29 +50,28 @@ export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Prom
       rows.push({ agentId, sender: address, sentAt, text, hops, notify, verified, locator, key });
     }
     if (appendOnly) {
-      const ids = await insertMessages(sql, rows);
+      const ids = await insertMessages(tx, rows);
       return ids.map((id, i) => ({ id, to: drafts[i]!.to, repeat: false }));
     }
     const receipts: Receipt[] = [];
     for (const [i, draft] of drafts.entries()) {
-      receipts.push(await sendOne(sql, draft, rows[i]!));
+      receipts.push(await sendOne(tx, draft, rows[i]!));
     }
     return receipts;
   }, { appendOnly });
 }
 
 async function recipientsOf(
-  sql: Sql,
-  store: Store,
+  tx: Transaction,
   drafts: MessageDraft[],
 ): Promise<Map<string, number>> {
   const ids = new Map<string, number>();
   for (const draft of drafts) {
     if (ids.has(draft.to)) continue;
-    if (draft.to === ROOT) await ensureMailbox(sql, store, ROOT);
+    if (draft.to === ROOT) await ensureMailbox(tx, ROOT);
     ids.set(
       draft.to,
-      (await knownAgent(sql, draft.to).catch((error) => blame(draft, error))).id,
+      (await knownAgent(tx, draft.to).catch((error) => blame(draft, error))).id,
     );
   }
   return ids;
@@ -118,7 +79,7 @@ async function recipientsOf(
 
 /** Throws if a draft's recipient is unknown. */
 export async function checkRecipients(store: Store, drafts: MessageDraft[]): Promise<void> {
-  await store.write((sql) => recipientsOf(sql, store, drafts));
+  await store.write((tx) => recipientsOf(tx, drafts));
 }
 
 /** Mail sent from a turn is one hop further along than the mail that caused the turn. */
@@ -138,11 +99,11 @@ function blame({ line }: MessageDraft, error: unknown): never {
   );
 }
 
-async function sendOne(sql: Sql, draft: MessageDraft, row: NewMessage): Promise<Receipt> {
+async function sendOne(tx: Transaction, draft: MessageDraft, row: NewMessage): Promise<Receipt> {
   const { to, once, key } = draft;
   const tokenKey = [row.agentId, row.sender, toJson(once?.token)];
   const earlier = once && await first<{ digest: string; message_id: number }>(
-    sql,
+    tx,
     "SELECT digest, message_id FROM tokens WHERE agent_id = ? AND sender = ? AND token = ?",
     ...tokenKey,
   );
@@ -152,21 +113,18 @@ async function sendOne(sql: Sql, draft: MessageDraft, row: NewMessage): Promise<
       `${earlier.message_id} to ${to}, with different text. Use a new id for new text.`;
     blame(draft, badInput("id_conflict", problem, to));
   }
-  const id = (await insertMessages(sql, [row]))[0]!;
+  const id = (await insertMessages(tx, [row]))[0]!;
   if (once) {
-    await sql.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", ...tokenKey, once.digest, id);
+    await tx.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", ...tokenKey, once.digest, id);
   }
   if (key !== undefined) {
-    await sql.run(
-      `UPDATE messages SET state = 'withdrawn', settled_at = ?, reason = ?
-       WHERE agent_id = ? AND sender = ? AND replace_key = ? AND state = 'pending' AND id <> ?`,
-      row.sentAt,
-      toJson(`Replaced by message ${id}.`),
-      row.agentId,
-      row.sender,
-      toJson(key),
-      id,
+    const replaced = await messagesWhere(
+      tx,
+      "agent_id = ? AND sender = ? AND replace_key = ? AND state = 'pending' AND id <> ?",
+      ...[row.agentId, row.sender, toJson(key), id],
     );
+    const reason = `Replaced by message ${id}.`;
+    await settle(tx, (await agentById(tx, row.agentId))!, replaced, { state: "withdrawn", reason });
   }
   return { id, to, repeat: false };
 }

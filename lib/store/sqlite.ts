@@ -1,15 +1,18 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { causeOf, RouseError } from "../../schemas/error.ts";
+import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { FORMAT, migrationsFrom } from "./migrations.ts";
-import type { Sql, Store, StoreOptions, Topic, WriteOptions } from "./store.ts";
+import type { Database, Sql, StoreOptions, Topic, WriteOptions } from "./store.ts";
+import { FOR_THE_DATABASE, retryTransient } from "./transient.ts";
 
 const DIALECT = { key: "INTEGER PRIMARY KEY AUTOINCREMENT", bytewise: "TEXT" };
 // SQLite's own wait blocks every agent of an owner, so it is short, and the rest is asynchronous.
 const BLOCKING_WAIT_MS = 50;
-const BUSY_LIMIT_MS = 30_000;
+// SQLite keeps no line of waiters, so one that slept longer would lose to every newcomer.
+const LONGEST_DELAY_MS = 6;
 
 // Errors of `node:sqlite` carry no code, only SQLite's wording.
-const FAULTS: [RegExp, code: string, advice: string][] = [
+const FAULTS: [RegExp, code: ErrorCode, advice: string][] = [
   [/locked|locking protocol/, "store_busy", "Another program keeps it busy; try again."],
   [/disk is full/, "store_full", "Nothing of this change was kept. Free some space and try again."],
   [
@@ -38,26 +41,22 @@ export async function openSqlite(
   path: string,
   { host, now, signal }: StoreOptions,
   announce: (topic: Topic) => void,
-): Promise<Store> {
+): Promise<Database> {
   const explain = (error: unknown): unknown => {
     if (error instanceof RouseError) return error;
     const [, code, advice] = FAULTS.find(([pattern]) => pattern.test(causeOf(error))) ?? [];
     if (!code) return error;
     return new RouseError(code, `Cannot use the store ${path}: ${causeOf(error)}. ${advice}`);
   };
-  const outwait = async <T>(action: () => T): Promise<T> => {
-    for (const started = now();;) {
+  const whenFree = <T>(action: () => T): Promise<T> =>
+    retryTransient(signal, () => {
       try {
         return action();
-      } catch (thrown) {
-        const error = explain(thrown);
-        const busy = error instanceof RouseError && error.code === "store_busy";
-        if (!busy || signal.aborted || now() - started > BUSY_LIMIT_MS) throw error;
-        await new Promise((resolve) => setTimeout(resolve, 1 + Math.random() * 5));
+      } catch (error) {
+        throw explain(error);
       }
-    }
-  };
-  const db = await outwait(() => connect(path));
+    }, { ...FOR_THE_DATABASE, longestDelayMs: LONGEST_DELAY_MS });
+  const db = await whenFree(() => connect(path));
 
   const statements = new Map<string, StatementSync>();
   const prepare = (text: string): StatementSync =>
@@ -81,7 +80,7 @@ export async function openSqlite(
     const outcomes: (() => void)[] = [];
     changed = false;
     try {
-      await outwait(() => db.exec(jobs.some((job) => job.write) ? "BEGIN IMMEDIATE" : "BEGIN"));
+      await whenFree(() => db.exec(jobs.some((job) => job.write) ? "BEGIN IMMEDIATE" : "BEGIN"));
       for (const job of jobs) {
         if (jobs.length > 1) db.exec("SAVEPOINT job");
         try {

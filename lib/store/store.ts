@@ -4,11 +4,24 @@
 /** A bound value. Users' text is stored as JSON, which keeps NULs and lone surrogates. */
 export type Param = string | number | null;
 
+/** A boolean, as both databases store one. */
+export type Bit = 0 | 1;
+
 /** Statements inside one transaction, with `?` for each parameter. */
 export interface Sql {
   all<Row>(statement: string, ...params: Param[]): Promise<Row[]>;
   /** Returns how many rows it changed. */
   run(statement: string, ...params: Param[]): Promise<number>;
+}
+
+/** A transaction that writes. */
+export interface Transaction extends Sql {
+  /** When it began. */
+  now: number;
+  /** The name of this host. */
+  host: string;
+  /** Has this agent woken after the commit, if it has work. */
+  wake(address: string): void;
 }
 
 /** What listeners can ask to hear of: any change, or just a stop or a removal. */
@@ -23,7 +36,10 @@ export interface WriteOptions {
 }
 
 /** An open store. Writes are serializable, and on disk before they resolve. */
-export interface Store {
+export type Store = Database<Transaction>;
+
+/** A store as SQLite or PostgreSQL provides it. */
+export interface Database<Writer = Sql> {
   /** True if several hosts use it. */
   shared: boolean;
   /** The name of this host. */
@@ -32,7 +48,7 @@ export interface Store {
   /** Runs `body` on one snapshot. */
   read<T>(body: (sql: Sql) => Promise<T>): Promise<T>;
   /** Runs `body` whole or not at all. It may be run again, so it must have no other effect. */
-  write<T>(body: (sql: Sql) => Promise<T>, options?: WriteOptions): Promise<T>;
+  write<T>(body: (tx: Writer) => Promise<T>, options?: WriteOptions): Promise<T>;
   /** What the database's own integrity check finds wrong. */
   problems(): Promise<string[]>;
   close(): Promise<void>;
@@ -45,15 +61,6 @@ export interface StoreOptions {
   /** Gives up waiting for a busy database. */
   signal: AbortSignal;
 }
-
-/** Errors that pass: an owner tries again, where a command reports them. */
-export const TRANSIENT_CODES: string[] = [
-  "store_busy",
-  "store_full",
-  "store_io",
-  "store_unreachable",
-  "commit_unknown",
-];
 
 /** The first row of a query, if any. */
 export async function first<Row>(

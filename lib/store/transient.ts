@@ -1,26 +1,63 @@
+// The one place where an error that passes by itself is waited out.
 import { RouseError } from "../../schemas/error.ts";
+import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { isShortage } from "../util/files.ts";
 import { sleep } from "../util/time.ts";
-import { TRANSIENT_CODES } from "./store.ts";
 
-const TRIES_AFTER_ABORT = 10;
+const TRANSIENT_CODES: ErrorCode[] = [
+  "store_busy",
+  "store_full",
+  "store_io",
+  "store_unreachable",
+  "commit_unknown",
+];
 
-/** Whether this is trouble of a kind that passes: the store's, or a shortage on this host. */
+/** Whether the error passes by itself: trouble with the store, or a shortage on this host. */
 export function isTransient(error: unknown): boolean {
   return error instanceof RouseError ? TRANSIENT_CODES.includes(error.code) : isShortage(error);
 }
 
-/** Outwaits trouble that passes. After `signal` it tries only briefly. */
+/** What to try again, and for how long. */
+export interface RetryPolicy {
+  retries(error: unknown): boolean;
+  giveUpAfterMs: number;
+  longestDelayMs: number;
+  triesAfterAbort: number;
+}
+
+/** An owner has nobody to report to, so it waits for as long as it takes. */
+const AS_AN_OWNER: RetryPolicy = {
+  retries: isTransient,
+  giveUpAfterMs: Infinity,
+  longestDelayMs: 250,
+  triesAfterAbort: 14,
+};
+
+/** Every command waits a while for a database that is busy or restarting. */
+export const FOR_THE_DATABASE: RetryPolicy = {
+  retries: (error) =>
+    error instanceof RouseError && ["store_busy", "store_unreachable"].includes(error.code),
+  giveUpAfterMs: 30_000,
+  longestDelayMs: 200,
+  triesAfterAbort: 1,
+};
+
+/** Runs `task` again while it fails in a way that passes. After `signal` it tries only briefly. */
 export async function retryTransient<T>(
   signal: AbortSignal,
-  transaction: () => Promise<T>,
+  task: () => T | Promise<T>,
+  { retries, giveUpAfterMs, longestDelayMs, triesAfterAbort }: RetryPolicy = AS_AN_OWNER,
 ): Promise<T> {
-  for (let delay = 20, lateTries = 0;; delay = Math.min(delay * 2, 250)) {
+  const deadline = performance.now() + giveUpAfterMs;
+  for (let delay = 2, lateTries = 0;; delay = Math.min(delay * 2, longestDelayMs)) {
     try {
-      return await transaction();
+      return await task();
     } catch (error) {
-      if (!isTransient(error) || (signal.aborted && ++lateTries > TRIES_AFTER_ABORT)) throw error;
-      await sleep(delay);
+      const isLate = performance.now() > deadline ||
+        (signal.aborted && ++lateTries > triesAfterAbort);
+      if (isLate || !retries(error)) throw error;
+      // At random, so that processes which collided do not collide again.
+      await sleep(delay * (0.5 + Math.random() / 2));
     }
   }
 }

@@ -24,13 +24,13 @@ export interface Wait {
 
 /** Records or renews a wait on these agents. One that would close a cycle is refused. */
 export function holdWait(store: Store, wait: Wait, targets: AgentRecord[]): Promise<void> {
-  return store.write(async (sql) => {
-    const now = store.now();
-    await sql.run("DELETE FROM waits WHERE lease = ? OR expires_at <= ?", wait.lease, now);
-    const waiter = await agentInTurn(sql, wait.turn);
+  return store.write(async (tx) => {
+    const now = tx.now;
+    await tx.run("DELETE FROM waits WHERE lease = ? OR expires_at <= ?", wait.lease, now);
+    const waiter = await agentInTurn(tx, wait.turn);
     if (!waiter) return;
     for (const target of targets) {
-      if (!await leadsTo(sql, target.id, waiter.id)) continue;
+      if (!await leadsTo(tx, target.id, waiter.id)) continue;
       throw refused(
         "would_deadlock",
         `Cannot wait for ${target.address}: it cannot finish until this turn of ${waiter.address} ` +
@@ -39,7 +39,7 @@ export function holdWait(store: Store, wait: Wait, targets: AgentRecord[]): Prom
       );
     }
     for (const target of [null, ...targets]) {
-      await sql.run(INSERT, wait.lease, waiter.id, target?.id ?? null, now + LEASE_MS);
+      await tx.run(INSERT, wait.lease, waiter.id, target?.id ?? null, now + LEASE_MS);
     }
   });
 }
@@ -55,25 +55,25 @@ async function leadsTo(sql: Sql, from: number, goal: number): Promise<boolean> {
 
 /** Ends a wait at once, even if the turn then runs beyond the limit. */
 export async function dropWait(store: Store, wait: Wait): Promise<void> {
-  await store.write((sql) => sql.run("DELETE FROM waits WHERE lease = ?", wait.lease));
+  await store.write((tx) => tx.run("DELETE FROM waits WHERE lease = ?", wait.lease));
 }
 
 /** Ends a wait if the turn can have a slot again, and else reserves the next. Returns which. */
 export function endWait(store: Store, { lease, turn }: Wait): Promise<boolean> {
-  return store.write(async (sql) => {
-    const now = store.now();
-    const waiter = await agentInTurn(sql, turn);
+  return store.write(async (tx) => {
+    const now = tx.now;
+    const waiter = await agentInTurn(tx, turn);
     const has = async (condition: string, ...params: Param[]): Promise<boolean> =>
-      (await sql.all(`SELECT 1 FROM waits WHERE ${condition}`, ...params)).length > 0;
+      (await tx.all(`SELECT 1 FROM waits WHERE ${condition}`, ...params)).length > 0;
     // Of a turn's several waits, only the last to end takes the slot.
     const isOver = !waiter ||
       await has("agent_id = ? AND lease <> ? AND expires_at > ?", waiter.id, lease, now) ||
-      await freeSlots(sql, await limitsIn(sql), { kind: waiter.kind, now, turn: "back" }) > 0;
+      await freeSlots(tx, await limitsIn(tx), { kind: waiter.kind, now, turn: "back" }) > 0;
     const fresh = "lease = ? AND target_id = agent_id AND expires_at > ?";
     // Every write rings the bell that has this tried again.
     if (!isOver && await has(fresh, lease, now + LEASE_MS * 2 / 3)) return false;
-    await sql.run("DELETE FROM waits WHERE lease = ?", lease);
-    if (!isOver) await sql.run(INSERT, lease, waiter.id, waiter.id, now + LEASE_MS);
+    await tx.run("DELETE FROM waits WHERE lease = ?", lease);
+    if (!isOver) await tx.run(INSERT, lease, waiter.id, waiter.id, now + LEASE_MS);
     return isOver;
   });
 }

@@ -1,8 +1,10 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../schemas/address.ts";
-import { flag, option, text } from "../../schemas/fields.ts";
-import { Plain } from "../util/output.ts";
+import { flag, option } from "../../schemas/requests.ts";
+import { takeOverview } from "../agents/overview.ts";
 import { command } from "../requests/command.ts";
 import { requireAny, subtree } from "../store/agents.ts";
+import { Plain } from "../util/output.ts";
 
 const COLUMNS_OF_A_FILE = 120;
 
@@ -11,11 +13,11 @@ export default command({
   details: "Keys open a log, attach, stop and resume. Without a terminal it acts as with --once.",
   example: "rouse top --once",
   fields: {
-    agent: option(text(), "AGENT", "Show only this subtree. The caller's by default."),
+    agent: option(z.string(), "AGENT", "Show only this subtree. The caller's by default."),
     once: flag("Print a report as plain text, with unread mail and each agent's last result."),
   },
   positional: ["agent"],
-  items: [],
+  items: ["PlainText"],
   async *run({ agent, once }, context) {
     const root = resolveAddress(context.caller.address, agent ?? ".");
     if (agent) await requireAny(await context.store(), subtree(root, true));
@@ -23,7 +25,6 @@ export default command({
     if (onTerminal && !once && context.env.TERM !== "dumb") {
       return await (await import("./live.ts")).showLive(context, root);
     }
-    const { takeOverview } = await import("../agents/overview.ts");
     const { report } = await import("./report.ts");
     const { terminalSize } = await import("./terminal.ts");
     const columns = onTerminal ? terminalSize().columns : COLUMNS_OF_A_FILE;

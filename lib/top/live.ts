@@ -1,13 +1,15 @@
 // The live view: looking at the fleet, and running commands at a key.
 import { causeOf, isErrorItem } from "../../schemas/error.ts";
-import { itemsOf } from "../requests/run.ts";
-import { loadCommand, type Path } from "../commands/table.ts";
-import type { Context } from "../delivery/context.ts";
-import { Bell, ticks } from "../util/bell.ts";
 import { type Overview, takeOverview } from "../agents/overview.ts";
+import { COMMANDS } from "../commands/table.ts";
+import type { Context } from "../delivery/context.ts";
+import { loadCommand } from "../requests/command.ts";
+import { itemsOf, runCommand } from "../requests/run.ts";
+import { Bell, ticks } from "../util/bell.ts";
+import { visible } from "../util/text.ts";
 import { LogScreen, type Screen, TreeScreen } from "./screens.ts";
 import { Terminal, terminalSize } from "./terminal.ts";
-import { type Line, visible } from "./text.ts";
+import type { Line } from "./text.ts";
 
 const LOOK_EVERY_MS = 500;
 
@@ -82,9 +84,11 @@ class LiveView {
   }
 
   /** Runs a command as the caller, and shows its first error, or else `done`. */
-  #act(path: Path, request: Record<string, unknown>, done: string): Promise<void> {
+  #act(path: keyof typeof COMMANDS, request: Record<string, unknown>, done: string): Promise<void> {
     const run = async (): Promise<string | undefined> => {
-      const outputs = await Array.fromAsync((await loadCommand(path)).run(request, this.#context));
+      const outputs = await Array.fromAsync(
+        runCommand(await loadCommand(COMMANDS, path), request, this.#context),
+      );
       return outputs.flatMap(itemsOf).find(isErrorItem)?.message;
     };
     this.#status = [["Working…", "dim"]];

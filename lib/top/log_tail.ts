@@ -1,37 +1,11 @@
 // The end of an agent's log, for a person.
 import type { Event, Stderr, Text, TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
-import { segmentPath, segmentsIn } from "../logs/writer.ts";
-import { attempt } from "../util/files.ts";
-import { clip, counted, type Line, type Tone, visible, wrap } from "./text.ts";
-
-type Logged = Waiting | TurnStarted | Text | Stderr | Event | TurnEnded;
+import { type Logged, newestItems } from "../logs/tail.ts";
+import { counted, lastLineOf, visible } from "../util/text.ts";
+import { clip, type Line, type Tone, wrap } from "./text.ts";
 
 const LAST_LINE_BYTES = 1 << 16;
 const VIEW = { bytes: 1 << 20, rows: 2000, characters: 4000 };
-
-/** The whole items in the last `bytes` of a log, newest first. */
-function* newestItems(directory: string, bytes: number): Generator<Logged> {
-  for (const segment of attempt(() => segmentsIn(directory).reverse()) ?? []) {
-    using file = attempt(() => Deno.openSync(segmentPath(directory, segment)));
-    if (!file || bytes <= 0) return;
-    const { size } = file.statSync();
-    const tail = new Uint8Array(Math.min(size, bytes));
-    file.seekSync(size - tail.length, Deno.SeekMode.Start);
-    for (let at = 0, n; at < tail.length && (n = file.readSync(tail.subarray(at)));) at += n;
-    const lines = new TextDecoder().decode(tail).split("\n").slice(size > bytes ? 1 : 0, -1);
-    bytes -= size;
-    for (const line of lines.reverse()) {
-      const item = attempt(() => JSON.parse(line));
-      if (item) yield item;
-    }
-  }
-}
-
-/** The last line of a text that is not blank, made visible. */
-export function lastLineOf(text: string | null | undefined): string {
-  const trimmed = text?.trimEnd() ?? "";
-  return visible(trimmed.slice(trimmed.lastIndexOf("\n") + 1).trimStart().slice(0, 1000));
-}
 
 /** The last that the agent said in its newest turn. */
 export function lastSaid(directory: string): string {

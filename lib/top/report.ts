@@ -1,10 +1,11 @@
 // The morning report: all that happened while nobody watched, as plain text.
 import type { Message } from "../../schemas/mail.ts";
+import type { Overview, Row } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
 import { listMessages } from "../store/messages.ts";
-import type { Overview, Row } from "../agents/overview.ts";
+import { counted, visible } from "../util/text.ts";
 import { NO_AGENTS, sentenceOf, summary, table } from "./table.ts";
-import { age, clipLine, counted, plain, visible } from "./text.ts";
+import { age, clipLine, plain } from "./text.ts";
 
 const MOST = { messages: 10, lines: 12, characters: 2000 };
 

@@ -1,9 +1,10 @@
 // The two screens of the live view. Each keeps its own place, and fills the rows that it is given.
-import { logRows } from "./log_tail.ts";
 import type { Overview, Row } from "../agents/overview.ts";
+import { counted, visible } from "../util/text.ts";
+import { logRows } from "./log_tail.ts";
 import { NO_AGENTS, sentenceOf, summary, table } from "./table.ts";
 import type { Size } from "./terminal.ts";
-import { counted, type Line, visible, wrap } from "./text.ts";
+import { type Line, wrap } from "./text.ts";
 
 /** What fills the terminal above its last row. */
 export interface Screen {

@@ -1,18 +1,9 @@
 // What the live view and the report both show.
 import type { Agent } from "../../schemas/agents.ts";
-import { lastLineOf, lastSaid } from "./log_tail.ts";
 import type { Need, Overview, Row } from "../agents/overview.ts";
-import {
-  age,
-  clip,
-  counted,
-  dollars,
-  type Line,
-  tokens,
-  type Tone,
-  visible,
-  widthOf,
-} from "./text.ts";
+import { counted, lastLineOf, visible } from "../util/text.ts";
+import { lastSaid } from "./log_tail.ts";
+import { age, clip, dollars, type Line, tokens, type Tone, widthOf } from "./text.ts";
 
 /** What stands in place of a table with no rows. */
 export const NO_AGENTS = 'There are no agents. "rouse spawn" creates one.';

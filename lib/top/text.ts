@@ -2,23 +2,11 @@
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
 
-// Controls, and the invisible characters that reorder or break a line. Joiners belong to words.
-const UNSAFE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
-const GRAPHEMES = new Intl.Segmenter();
-
 /** How a piece of text is set off, where there is colour. */
 export type Tone = "plain" | "dim" | "bold" | "good" | "warn" | "bad";
 
 /** One row of the screen, as pieces that are already visible text. */
 export type Line = [text: string, tone?: Tone][];
-
-/** Text as one line in which nothing can steer a terminal. */
-export function visible(text: string): string {
-  return text.replace(/\t|\r?\n/g, " ").replace(
-    UNSAFE,
-    (char) => `\\u${char.codePointAt(0)!.toString(16).padStart(4, "0")}`,
-  );
-}
 
 /** The cells that visible text takes. */
 export const widthOf: (text: string) => number = stringWidth;
@@ -55,11 +43,6 @@ export function wrap(text: string, cells: number): string[] {
 /** A line without its tones. */
 export function plain(line: Line): string {
   return line.map(([text]) => text).join("").trimEnd();
-}
-
-/** A number with its noun. */
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** A span of time in its two largest units. */

@@ -1,5 +1,6 @@
 // Env files. The dotenv parsers give other values: they cut `a#b` short, and keep `\"` as it is.
-import { badInput, type ErrorCode } from "../../schemas/error.ts";
+import { badInput } from "../../schemas/error.ts";
+import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Env } from "./environment.ts";
 import { fileSource, readText } from "./text_file.ts";

@@ -1,11 +1,4 @@
-/**
- * Environment variables by name.
- *
- * @example
- * ```ts
- * const _env: Env = { ROUSE_AGENT: "cli/lead" };
- * ```
- */
+/** Environment variables by name. */
 export type Env = Record<string, string>;
 
 /** A variable's value. A blank one counts as unset. */

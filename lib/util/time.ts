@@ -1,17 +1,15 @@
-// `setTimeout` first loads Node's timers, which takes a quarter of a start-up. A timeout signal does
-// not, but it cannot be cancelled, only ignored, so a long delay is a row of short ones.
-const LONGEST_STEP_MS = 5000;
+// `setTimeout` fires at once for anything longer.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Calls `action` after `ms`, however long that is, unless disposed first. */
 export function after(ms: number, action: () => void): Disposable {
-  const due = performance.now() + ms;
-  let step: Disposable;
+  let timer: ReturnType<typeof setTimeout>;
   const wait = (left: number): void => {
-    const signal = AbortSignal.timeout(Math.max(Math.ceil(Math.min(left, LONGEST_STEP_MS)), 0));
-    step = onAbort(signal, left > LONGEST_STEP_MS ? () => wait(due - performance.now()) : action);
+    const next = left > LONGEST_TIMER_MS ? () => wait(left - LONGEST_TIMER_MS) : action;
+    timer = setTimeout(next, Math.max(Math.ceil(Math.min(left, LONGEST_TIMER_MS)), 0));
   };
   wait(ms);
-  return { [Symbol.dispose]: () => step[Symbol.dispose]() };
+  return { [Symbol.dispose]: () => clearTimeout(timer) };
 }
 
 /** Calls `action` when `signal` aborts, or now if it has, unless disposed first. */

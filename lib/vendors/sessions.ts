@@ -1,5 +1,6 @@
 // Who a hook or the MCP server acts for. A host tells them less than it tells its shell.
-import { option, text } from "../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { option } from "../../schemas/requests.ts";
 import { detectAgentSession } from "../identity/session.ts";
 import { type Env, variable } from "../util/environment.ts";
 
@@ -10,7 +11,7 @@ export type Vendor = typeof VENDORS[number];
 
 /** Not `--as`, since the same settings also reach an agent's turns, which must keep their address. */
 export const MAILBOX = option(
-  text(),
+  z.string(),
   "ADDRESS",
   "Act as this address, unless ROUSE_AGENT gives one.",
 );

@@ -1,6 +1,7 @@
 // However this program was started, its detached owner and its agents run the same one.
 import { assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { dirname, join } from "@std/path";
+import { TABLE } from "../../lib/cli/table.ts";
 import { itemsOf, runRequest } from "../../lib/requests/run.ts";
 import { selfCommand } from "../../lib/process/self.ts";
 import { execute, executeJq } from "../../mod.ts";
@@ -69,7 +70,7 @@ fleetTest("a compiled binary starts itself with no arguments of Deno's", async (
   const self = () => selfCommand({ ...compiled, entry: "cli", execPath, env });
   await wakes(fleet, async () => {
     const surroundings = { env, self, now: Date.now, cwd: () => fleet.dir };
-    const outputs = runRequest({ path_type: "agents/queue/deliver" }, surroundings);
+    const outputs = runRequest(TABLE, { path_type: "agents/queue/deliver" }, surroundings);
     return (await Array.fromAsync(outputs)).flatMap(itemsOf);
   });
   assertEquals(fleet.read("first"), "--request\n");

@@ -1,12 +1,12 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { dirname, join } from "@std/path";
-import { ownSurroundings } from "../../lib/requests/surroundings.ts";
-import { openContext } from "../../lib/delivery/context.ts";
+import { openContext } from "../../lib/delivery/open_context.ts";
 import { endOrphan, findOrphans } from "../../lib/doctor/orphans.ts";
-import { attempt, namesIn } from "../../lib/util/files.ts";
 import { PidFileWriter } from "../../lib/process/pid_files.ts";
 import { findProgram } from "../../lib/process/programs.ts";
 import { isRunning, procTable, psTable, readProcess } from "../../lib/process/table.ts";
+import { ownSurroundings } from "../../lib/requests/surroundings.ts";
+import { attempt, namesIn } from "../../lib/util/files.ts";
 import {
   bystander,
   editMarker,

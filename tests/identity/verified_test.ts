@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { DatabaseSync } from "node:sqlite";
-import { openContext } from "../../lib/delivery/context.ts";
+import { openContext } from "../../lib/delivery/open_context.ts";
 import { send } from "../../lib/store/sending.ts";
 import { fleetTest, ROOT, types } from "../support/fleet.ts";
 

@@ -1,17 +1,17 @@
 // One suite for both stores.
 import { assert, assertEquals, assertRejects } from "@std/assert";
-import { connect } from "../../lib/store/connection.ts";
-import { ticks } from "../../lib/util/bell.ts";
 import { agentsWithWork, getAgent, listAgents } from "../../lib/store/agents.ts";
 import { beginTurn } from "../../lib/store/begin_turn.ts";
-import { endTurn, remember } from "../../lib/store/end_turn.ts";
-import { block, markResumed, markStopped } from "../../lib/store/halting.ts";
+import { connect } from "../../lib/store/connection.ts";
+import { endTurn, saveConversation } from "../../lib/store/end_turn.ts";
+import { markBlocked, markResumed, markStopped } from "../../lib/store/halting.ts";
 import { createAgent, pruneMail, redefine, removeAgents } from "../../lib/store/lifecycle.ts";
 import { readLimits, setLimits } from "../../lib/store/limits.ts";
 import { listMessages, openMessage } from "../../lib/store/messages.ts";
 import { retryMessage, takeMail, withdraw } from "../../lib/store/queue.ts";
 import { send } from "../../lib/store/sending.ts";
 import { holdWait } from "../../lib/store/waits.ts";
+import { ticks } from "../../lib/util/bell.ts";
 import { NO_POSTGRES, Postgres } from "../support/postgres.ts";
 
 const OK = { outcome: "ok", result: "fine" };
@@ -20,11 +20,13 @@ const FAILED = { outcome: "failed", result: null, reason: "It broke." };
 /** A store with a clock of its own, and short ways to use it. */
 class Bench {
   time = 1_800_000_000_000;
+  woken = [];
 
   static async open(env) {
     const bench = new Bench();
     bench.env = env;
-    Object.assign(bench, await connect(env, () => bench.time, new AbortController().signal));
+    const wake = (addresses) => bench.woken.push(...addresses);
+    Object.assign(bench, await connect(env, () => bench.time, new AbortController().signal, wake));
     return bench;
   }
 
@@ -36,7 +38,8 @@ class Bench {
       retry_delay: 1000,
       ...options,
     };
-    const agent = { uid: crypto.randomUUID(), address, definition, continuation: null };
+    const kind = definition.runner === "command" ? "command" : "model";
+    const agent = { uid: crypto.randomUUID(), address, kind, definition, continuation: null };
     assert(await createAgent(this.store, { address: "cli", isAgent: false }, agent));
     return await getAgent(this.store, address);
   }
@@ -212,8 +215,8 @@ const SUITE = {
     await b.agent("cli/a", { max_attempts: 1 });
     await b.send("cli/a", "x");
     const { agent } = await b.begin("cli/a");
-    assert(await redefine(b.store, agent, agent.definition, null));
-    await remember(b.store, agent, { continuation: "late" });
+    assert(await redefine(b.store, agent, { ...agent, continuation: null }));
+    await saveConversation(b.store, agent, { continuation: "late" });
     await markStopped(b.store, { exactly: ["cli/a"] });
     const { ended } = await endTurn(b.store, agent.turnId, {
       ended: FAILED,
@@ -232,7 +235,9 @@ const SUITE = {
     const agent = await b.agent("cli/a");
     await b.agent("cli/b");
     await b.send("cli/a", ["x", "y"], { from: "cli/b" });
-    assertEquals(await block(b.store, agent, "Its login failed."), ["cli/b"]);
+    b.woken = [];
+    await markBlocked(b.store, agent, "Its login failed.");
+    assertEquals(b.woken, ["cli/b"]);
     assertEquals((await b.mail("cli/b")).map(({ outcome }) => outcome), ["blocked"]);
     const scope = { exactly: ["cli/a"] };
     assertEquals(await code(() => removeAgents(b.store, scope, false)), "unsettled_mail");

@@ -1,6 +1,7 @@
 // A throwaway fleet, driven through the real binary in an environment built from nothing.
 import { assert, assertEquals } from "@std/assert";
 import { dirname, fromFileUrl, join } from "@std/path";
+import { TABLE } from "../../lib/cli/table.ts";
 import { route } from "../../lib/cli/route.ts";
 import { readLines } from "../../lib/util/lines.ts";
 import { systemTable } from "../../lib/process/table.ts";
@@ -48,7 +49,7 @@ function schemaFor(args) {
   const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   if (own.some((arg) => /^--(jq|raw|help|version)|-schema$/.test(arg))) return null;
   try {
-    return schemas[route(own).path]?.response ?? null;
+    return schemas[route(TABLE, own).path]?.response ?? null;
   } catch {
     return ErrorItem;
   }

@@ -1,6 +1,7 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import { age, clip, dollars, tokens, visible, widthOf, wrap } from "../../lib/top/text.ts";
 import { isDirectory } from "../../lib/process/programs.ts";
+import { age, clip, dollars, tokens, widthOf, wrap } from "../../lib/top/text.ts";
+import { visible } from "../../lib/util/text.ts";
 import { awaitFile, fleetTest } from "../support/fleet.ts";
 import { NEEDS_TMUX, openTerminal } from "../support/terminal.ts";
 

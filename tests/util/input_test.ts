@@ -4,6 +4,7 @@ import { readLines } from "../../lib/util/lines.ts";
 import { readText } from "../../lib/util/text_file.ts";
 import { isBelow, resolveAddress } from "../../schemas/address.ts";
 import { formatDuration, toMilliseconds } from "../../schemas/duration.ts";
+import { fleetTest } from "../support/fleet.ts";
 import { RouseError } from "../../schemas/error.ts";
 
 const SEEDED = { seed: 20261225, numRuns: 200 };
@@ -131,12 +132,13 @@ const read = (bytes, { sizes = [64], limit = 1000, maxLines } = {}) =>
   readText({ what: "It", maxLines, open: () => pipeOf(chunked(bytes, sizes)) }, limit);
 
 Deno.test("a text is the same however an editor saved it", async () => {
-  const encode = fc.constantFrom(utf8, (it) => utf16(it, true), (it) => utf16(it, false));
-  const [mark, end] = [fc.constantFrom("", "\ufeff"), fc.constantFrom("\n", "\r\n", "\r")];
+  const marked = [utf8, (it) => utf16(it, true), (it) => utf16(it, false)];
+  const encode = fc.constantFrom(utf8, ...marked.map((to) => (it) => to(`\ufeff${it}`)));
+  const end = fc.constantFrom("\n", "\r\n", "\r");
   const text = textOf("word ", "é", "😀", "\n").map((text) => `Dear tester, please see ${text}`);
   await fc.assert(
-    fc.asyncProperty(text, encode, mark, end, cuts, async (text, encode, mark, end, sizes) => {
-      assertEquals(await read(encode(mark + text.replaceAll("\n", end)), { sizes }), text);
+    fc.asyncProperty(text, encode, end, cuts, async (text, encode, end, sizes) => {
+      assertEquals(await read(encode(text.replaceAll("\n", end)), { sizes }), text);
     }),
     SEEDED,
   );
@@ -145,12 +147,16 @@ Deno.test("a text is the same however an editor saved it", async () => {
 Deno.test("mixed line ends are content, and other encodings are refused", async () => {
   assertEquals(await read(utf8("a\r\nb\n")), "a\r\nb\n");
   await assertRejects(() => read(Uint8Array.of(97, 10, 0xe9, 32)), RouseError, "UTF-8 on line 2");
-  await assertRejects(() => read(Uint8Array.of(255, 254, 0, 0, 97, 0, 0, 0)), RouseError, "UTF-32");
+  await assertRejects(
+    () => read(Uint8Array.of(0, 0, 254, 255, 0, 0, 0, 97)),
+    RouseError,
+    "Save it as UTF-8",
+  );
 });
 
 Deno.test("limits count the text, in whatever encoding it came", async () => {
-  for (const encode of [utf8, (it) => utf16(it, true)]) {
-    assert(await read(encode(`\ufeff${"x".repeat(1000)}`)));
+  for (const encode of [utf8, (it) => utf8(`\ufeff${it}`), (it) => utf16(`\ufeff${it}`, true)]) {
+    assert(await read(encode("x".repeat(1000))));
     await assertRejects(() => read(encode("x".repeat(1001))), RouseError, "over the limit");
     for (const end of ["\n", "\r\n", "\r"]) {
       assert(await read(encode(`aa${end}bb${end}`), { maxLines: 2 }));
@@ -161,4 +167,12 @@ Deno.test("limits count the text, in whatever encoding it came", async () => {
       );
     }
   }
+});
+
+fleetTest("text with NULs is kept as it is, with a warning about UTF-16", async (fleet) => {
+  const text = "a\0b\0c\0d\0";
+  const [warning, queued] = await fleet.ok(["enqueue", "cli", "--file", fleet.write("nul", text)]);
+  assertEquals([warning.level, warning.code, queued.type], ["warn", "nul_in_text", "Queued"]);
+  assert(warning.message.includes("byte-order mark"));
+  assertEquals((await fleet.mail()).map((message) => message.text), [text]);
 });

@@ -1,18 +1,20 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
 import { badInput } from "../../../schemas/error.ts";
-import { option, text, word } from "../../../schemas/fields.ts";
-import { command } from "../../requests/command.ts";
+import { option, word } from "../../../schemas/requests.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
+import { readBatch } from "../../mail/batch.ts";
 import { queue, queuedItem, readDraft, SEND, textFields } from "../../mail/sending.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Queue a message, and wake nobody.",
   example: 'rouse enqueue tester "Run the suite"',
   fields: {
-    to: option(text(), "TO", "The recipient."),
+    to: option(z.string(), "TO", "The recipient."),
     ...SEND,
     batch: option(
-      word(),
+      word,
       "FILE",
       "Queue a whole file at once, one {to, text, key?, id?} a line. - is standard input.",
     ),
@@ -34,7 +36,7 @@ export default command({
       );
     }
     const drafts = batch
-      ? await (await import("../../mail/batch.ts")).readBatch(context, request, batch)
+      ? await readBatch(context, request, batch)
       : [await readDraft(context, request, resolveAddress(context.caller.address, to!))];
     if (!batch) yield await otherRepository(context, to!);
     if (drafts.length > 0) yield (await queue(context, request, drafts)).map(queuedItem);

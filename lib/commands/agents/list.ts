@@ -1,13 +1,14 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { option, text } from "../../../schemas/fields.ts";
+import { option } from "../../../schemas/requests.ts";
 import { describeAgents } from "../../agents/status.ts";
-import { requireAny, subtree } from "../../store/agents.ts";
 import { command } from "../../requests/command.ts";
+import { requireAny, subtree } from "../../store/agents.ts";
 
 export default command({
   summary: "Show the agents of a subtree, with their state.",
   example: "rouse ls --jq 'select(.state != \"idle\")'",
-  fields: { agent: option(text(), "AGENT", "The top of the subtree. The caller by default.") },
+  fields: { agent: option(z.string(), "AGENT", "The top of the subtree. The caller by default.") },
   positional: ["agent"],
   items: ["Agent"],
   async *run({ agent }, context) {

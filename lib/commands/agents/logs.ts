@@ -1,16 +1,17 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { flag, required, text } from "../../../schemas/fields.ts";
+import { flag, required } from "../../../schemas/requests.ts";
 import { localLog } from "../../delivery/following.ts";
 import { lastEndedTurn, LogReader } from "../../logs/reader.ts";
-import { fileBell, ticks } from "../../util/bell.ts";
-import { getAgent, reloadAgent } from "../../store/agents.ts";
 import { command } from "../../requests/command.ts";
+import { getAgent, reloadAgent } from "../../store/agents.ts";
+import { fileBell, ticks } from "../../util/bell.ts";
 
 export default command({
   summary: "Replay an agent's stream.",
   example: "rouse logs tester --last --jq .text --raw",
   fields: {
-    agent: required(text(), "AGENT", "Whose stream."),
+    agent: required(z.string(), "AGENT", "Whose stream."),
     follow: flag("Stay, and print more as it comes."),
     last: flag("Start at the last turn."),
   },

@@ -1,14 +1,15 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
-import { required, text } from "../../../schemas/fields.ts";
-import { command } from "../../requests/command.ts";
-import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { required } from "../../../schemas/requests.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
+import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
 import { readDraft } from "../../mail/sending.ts";
+import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Queue a message, and wake its recipient.",
   example: 'rouse send tester "Run the suite" --wait',
-  fields: { to: required(text(), "TO", "The recipient."), ...MESSAGE },
+  fields: { to: required(z.string(), "TO", "The recipient."), ...MESSAGE },
   positional: ["to", "text"],
   items: MESSAGE_ITEMS,
   async *run(request, context) {

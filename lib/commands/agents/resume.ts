@@ -1,9 +1,8 @@
 import { describeAgents } from "../../agents/status.ts";
-import { wakeQuietly } from "../../delivery/wake.ts";
-import { requirePerson } from "../../identity/session.ts";
-import { markResumed } from "../../store/halting.ts";
-import { command } from "../../requests/command.ts";
 import { steeredScope, TARGET } from "../../agents/steering.ts";
+import { requirePerson } from "../../identity/session.ts";
+import { command } from "../../requests/command.ts";
+import { markResumed } from "../../store/halting.ts";
 
 export default command({
   summary: "Let a stopped, blocked or held agent go on, and wake it.",
@@ -21,10 +20,7 @@ export default command({
         requirePerson(context.caller.session, `resume ${address}, which a limit holds`),
       context.caller.turn,
     );
-    const addresses = (await describeAgents(context, scope)).map((it) =>
-      it.agent_instance_hierarchy
-    );
-    const errors = await wakeQuietly(context, addresses);
+    const errors = await context.wakeups.settled();
     yield await describeAgents(context, scope);
     yield errors;
   },

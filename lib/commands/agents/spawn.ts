@@ -1,58 +1,18 @@
+import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../../schemas/address.ts";
-import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
-import { flag, option, type Parsed, required, text, word } from "../../../schemas/fields.ts";
-import type { Context } from "../../delivery/context.ts";
-import { createHere } from "../../agents/definitions.ts";
-import { describeAgents } from "../../agents/status.ts";
-import { trySpawn } from "../../store/limits.ts";
-import { command } from "../../requests/command.ts";
-import { continuationOf, define, DEFINITION } from "../../agents/defining.ts";
-import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { flag, required } from "../../../schemas/requests.ts";
+import { create, CREATION } from "../../agents/creating.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
-import { callersPath, readDraft, textFields } from "../../mail/sending.ts";
-
-const CREATION = {
-  ...DEFINITION,
-  worktree: option(word(), "BRANCH", "Give it a git worktree of its own, on this branch."),
-  setup: option(word(), "COMMAND", "Run this with sh in the new worktree first."),
-};
-
-/** Creates the agent, with its worktree or not at all. Returns null if the address is taken. */
-async function create(
-  context: Context,
-  request: Parsed<typeof CREATION>,
-  address: string,
-): Promise<Definition | null> {
-  const { worktree: branch, setup } = request;
-  const isTaken = async (): Promise<boolean> =>
-    context.hasStore() && (await describeAgents(context, { exactly: [address] })).length > 0;
-  if (await isTaken()) return null;
-  const continuation = continuationOf(request) ?? null;
-  const definition = await define(context, request);
-
-  await using held = new AsyncDisposableStack();
-  await using undo = new AsyncDisposableStack();
-  if (branch) {
-    const store = await context.store();
-    const { addWorktree, lockAddress } = await import("../../agents/worktrees/add.ts");
-    held.use(await lockAddress(context, address));
-    if (await isTaken()) return null;
-    // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
-    if (context.caller.session) await trySpawn(store, context.caller.address, address);
-    const origin = definition.cwd;
-    Object.assign(definition, await addWorktree(context, { origin, branch, setup }, undo));
-    context.ending.throwIfAborted();
-  }
-  const agent = { uid: crypto.randomUUID(), address, definition, continuation };
-  if (!await createHere(context, agent)) return null;
-  undo.move();
-  return definition;
-}
+import { describeAgents } from "../../agents/status.ts";
+import { callersPath } from "../../delivery/context.ts";
+import { auditLedger, ledgerDamaged } from "../../identity/ledger.ts";
+import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { readDraft, textFields } from "../../mail/sending.ts";
+import { command } from "../../requests/command.ts";
 
 /** The send checks again. This keeps one that is bound to fail from leaving an agent behind. */
 async function requireSoundLedger(home: string): Promise<void> {
-  const { auditLedger, ledgerDamaged } = await import("../../identity/ledger.ts");
   const { problems } = await auditLedger(home);
   if (problems.length > 0) throw ledgerDamaged(home, problems);
 }
@@ -63,7 +23,7 @@ export default command({
     "The directory, the program and PATH are stored, so a wake from anywhere runs the same thing.",
   example: 'rouse spawn echo "Hello" --wait -- cat',
   fields: {
-    name: required(text(), "NAME", "Its address."),
+    name: required(z.string(), "NAME", "Its address."),
     ensure: flag("If it exists, leave it as it is and go on."),
     ...CREATION,
     ...MESSAGE,

@@ -1,13 +1,13 @@
 import { badInput } from "../../../schemas/error.ts";
-import { flag } from "../../../schemas/fields.ts";
-import { redefineHere } from "../../agents/definitions.ts";
-import { requireHere } from "../../delivery/hosts.ts";
-import { describeAgents } from "../../agents/status.ts";
-import { dismiss } from "../../agents/stopping.ts";
-import { getAgent } from "../../store/agents.ts";
-import { command } from "../../requests/command.ts";
+import { flag } from "../../../schemas/requests.ts";
 import { continuationOf, define, DEFINITION } from "../../agents/defining.ts";
+import { redefineHere } from "../../agents/definitions.ts";
+import { describeAgents } from "../../agents/status.ts";
 import { descendant, TARGET } from "../../agents/steering.ts";
+import { dismiss } from "../../delivery/dismiss.ts";
+import { requireHere } from "../../delivery/hosts.ts";
+import { command } from "../../requests/command.ts";
+import { getAgent } from "../../store/agents.ts";
 
 export default command({
   summary: "Change an agent's options, from its next turn on.",

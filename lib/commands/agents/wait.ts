@@ -1,20 +1,22 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
 import type { AgentIdle } from "../../../schemas/agents.ts";
 import { errorItem } from "../../../schemas/error.ts";
-import { flag, list, option, text } from "../../../schemas/fields.ts";
+import { flag, option } from "../../../schemas/requests.ts";
 import { notDoneError } from "../../mail/await_message.ts";
-import { haltedError, Waiter } from "../../mail/waiter.ts";
+import { Waiter } from "../../mail/waiter.ts";
+import { command } from "../../requests/command.ts";
 import { requireAny, type Scope, subtree } from "../../store/agents.ts";
+import { haltedError } from "../../store/halting.ts";
 import { listMessages } from "../../store/messages.ts";
 import { surveyWork } from "../../store/waits.ts";
-import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
   details: "It reports an error for each message that dies, and each halted agent that has mail.",
   example: "rouse wait --timeout 10m",
   fields: {
-    agents: option(list(text()), "AGENT", "Whom to wait for. All descendants by default."),
+    agents: option(z.array(z.string()), "AGENT", "Whom to wait for. All descendants by default."),
     recursive: flag("Also their descendants."),
   },
   positional: ["agents"],

@@ -1,7 +1,8 @@
-import { list, required, word } from "../../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { required, word } from "../../../schemas/requests.ts";
+import { claimantOf, claimItems, patternsOf } from "../../agents/claiming.ts";
 import { acquireClaims } from "../../claims/claims.ts";
 import { command } from "../../requests/command.ts";
-import { claimantOf, claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Claim paths before you change them, so that other agents keep out.",
@@ -10,7 +11,7 @@ export default command({
   example: "rouse claims acquire src/parser 'docs/**/*.md'",
   fields: {
     paths: required(
-      list(word(), "must name a path"),
+      z.array(word).check(z.minLength(1, "must name a path")),
       "PATH",
       "A file, a directory or a glob. It need not exist.",
     ),

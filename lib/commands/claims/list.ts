@@ -1,14 +1,15 @@
-import { list, option, word } from "../../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { option, word } from "../../../schemas/requests.ts";
+import { claimItems, patternsOf } from "../../agents/claiming.ts";
 import { listClaims } from "../../claims/claims.ts";
 import { overlaps } from "../../claims/path_pattern.ts";
 import { command } from "../../requests/command.ts";
-import { claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Show the claims in force on this host.",
   example: "rouse claims list src",
   fields: {
-    paths: option(list(word()), "PATH", "Show those that overlap this path. All by default."),
+    paths: option(z.array(word), "PATH", "Show those that overlap this path. All by default."),
   },
   positional: ["paths"],
   items: ["Claim"],

@@ -1,16 +1,17 @@
+import * as z from "zod/mini";
 import { badInput } from "../../../schemas/error.ts";
-import { flag, list, option, word } from "../../../schemas/fields.ts";
+import { flag, option, word } from "../../../schemas/requests.ts";
+import { claimItems, patternsOf } from "../../agents/claiming.ts";
 import { breakClaims, releaseClaims } from "../../claims/claims.ts";
 import { describeCaller } from "../../identity/identity.ts";
 import { requirePerson } from "../../identity/session.ts";
 import { command } from "../../requests/command.ts";
-import { claimItems, patternsOf } from "../../agents/claiming.ts";
 
 export default command({
   summary: "Release your claims.",
   example: "rouse claims release src/parser",
   fields: {
-    paths: option(list(word()), "PATH", "Release those within this path. All by default."),
+    paths: option(z.array(word), "PATH", "Release those within this path. All by default."),
     force: flag("Break anyone's claims that overlap the paths. Only a person may."),
   },
   positional: ["paths"],

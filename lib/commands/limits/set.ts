@@ -1,12 +1,13 @@
+import * as z from "zod/mini";
 import { DEFAULT_LIMITS, type LimitName } from "../../../schemas/default_limits.ts";
 import { badInput } from "../../../schemas/error.ts";
-import { list, required, text } from "../../../schemas/fields.ts";
-import { didYouMean } from "../../util/nearest.ts";
+import { required } from "../../../schemas/requests.ts";
+import { limitItems } from "../../agents/limit_items.ts";
 import { recordAction } from "../../identity/ledger.ts";
 import { requirePerson } from "../../identity/session.ts";
-import { type Limits, readLimits, setLimits } from "../../store/limits.ts";
 import { command } from "../../requests/command.ts";
-import { limitItems } from "./show.ts";
+import { type Limits, readLimits, setLimits } from "../../store/limits.ts";
+import { didYouMean } from "../../util/nearest.ts";
 
 const NAMES = Object.keys(DEFAULT_LIMITS) as LimitName[];
 // At zero these would keep mail waiting for ever, with nobody told.
@@ -38,7 +39,7 @@ export default command({
   example: "rouse limits set running=4 usd_per_day=20",
   fields: {
     settings: required(
-      list(text(), "must have a KEY=VALUE"),
+      z.array(z.string()).check(z.minLength(1, "must have a KEY=VALUE")),
       "KEY=VALUE",
       'A limit and its value: a number, "none" or "default".',
     ),

@@ -1,20 +1,21 @@
+import * as z from "zod/mini";
 import { ROOT } from "../../../schemas/address.ts";
 import { badInput, errorItem, refused } from "../../../schemas/error.ts";
-import { required, text } from "../../../schemas/fields.ts";
-import { connect, storeExists } from "../../store/connection.ts";
+import { required } from "../../../schemas/requests.ts";
+import { hasOwner } from "../../delivery/agent_lock.ts";
+import { dismiss } from "../../delivery/dismiss.ts";
 import { recordDefinition } from "../../delivery/hosts.ts";
-import { dismiss } from "../../agents/stopping.ts";
-import { hasOwner } from "../../delivery/wake.ts";
+import { command } from "../../requests/command.ts";
 import { listAgents, subtree } from "../../store/agents.ts";
+import { connect, storeExists } from "../../store/connection.ts";
 import { copyStore } from "../../store/copy.ts";
 import { parseUrl } from "../../store/postgres/settings.ts";
-import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
   details: "The SQLite file stays readable, and takes no more changes. Set ROUSE_STORE afterwards.",
   example: "rouse store copy postgres://rouse@db.example.com/rouse",
-  fields: { url: required(text(), "URL", "The database, without a password.") },
+  fields: { url: required(z.string(), "URL", "The database, without a password.") },
   positional: ["url"],
   items: ["StoreCopied"],
   async *run({ url }, context) {

@@ -1,7 +1,8 @@
 // A terminal program of which nothing is known, but that it writes the sentinel.
 import { byteLength } from "../../util/bytes.ts";
 import type { Env } from "../../util/environment.ts";
-import type { Outcome, RunnerContext } from "../runner.ts";
+import type { Outcome } from "../outcome.ts";
+import type { RunnerContext } from "../runner.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { A_MOMENT, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
 import type { Pane, View } from "./pane.ts";
@@ -16,20 +17,20 @@ const LONGEST_LINE = Deno.build.os === "linux" ? 4095 : 1023;
 
 /** A `PROGRAM` in a pane. */
 export class AnyProgram implements Occupant {
-  readonly #seat: RunnerContext;
+  readonly #context: RunnerContext;
   readonly #pane: Pane;
   readonly #files: Files;
   readonly #atRest = new Stopwatch();
   readonly #starting = new Stopwatch();
 
-  constructor(seat: RunnerContext, pane: Pane, files: Files) {
-    this.#seat = seat;
+  constructor(context: RunnerContext, pane: Pane, files: Files) {
+    this.#context = context;
     this.#pane = pane;
     this.#files = files;
   }
 
   launch(): { command: string[]; env: Env } {
-    const { definition: { program, args }, env } = this.#seat;
+    const { definition: { program, args }, env } = this.#context;
     return { command: [program, ...args], env };
   }
 

@@ -4,7 +4,8 @@ import type { Env } from "../../util/environment.ts";
 import { sleep } from "../../util/time.ts";
 import { claudeOptions } from "../claude_options.ts";
 import { loginFailed } from "../conversation.ts";
-import type { Outcome, RunnerContext } from "../runner.ts";
+import type { Outcome } from "../outcome.ts";
+import type { RunnerContext } from "../runner.ts";
 import { type Advice, Adviser, askAdvice } from "./advisory.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { installHooks } from "./hooks.ts";
@@ -35,7 +36,7 @@ function holdsOnly(token: string, { draft }: Screen): boolean {
 
 /** Claude Code in a pane. */
 export class ClaudeCode implements Occupant {
-  readonly #seat: RunnerContext;
+  readonly #context: RunnerContext;
   readonly #pane: Pane;
   readonly #files: Files;
   readonly #adviser: Adviser;
@@ -45,24 +46,26 @@ export class ClaudeCode implements Occupant {
   #enteredAt = 0;
   #mixedWithDraft = false;
 
-  constructor(seat: RunnerContext, pane: Pane, files: Files) {
-    this.#seat = seat;
+  constructor(context: RunnerContext, pane: Pane, files: Files) {
+    this.#context = context;
     this.#pane = pane;
     this.#files = files;
-    const { CLAUDE_CODE_DISABLE_AGENT_VIEW: _, ...env } = seat.env;
-    const subject = () => ({ id: files.field("started", "session_id"), name: seat.agent });
-    this.#adviser = new Adviser(() => askAdvice({ ...seat.definition, env }, subject(), seat));
+    const { CLAUDE_CODE_DISABLE_AGENT_VIEW: _, ...env } = context.env;
+    const subject = () => ({ id: files.field("started", "session_id"), name: context.agent });
+    this.#adviser = new Adviser(() =>
+      askAdvice({ ...context.definition, env }, subject(), context)
+    );
   }
 
   launch(conversation: string | null): { command: string[]; env: Env } {
-    const { definition, directory, agent } = this.#seat;
+    const { definition, directory, agent } = this.#context;
     const own = [installHooks(directory), `--name=${agent}`];
     if (conversation) own.push(`--resume=${conversation}`);
     // Without colours, a hint in the input box would look like a draft.
-    const { NO_COLOR: _no, FORCE_COLOR: _force, ...env } = this.#seat.env;
+    const { NO_COLOR: _no, FORCE_COLOR: _force, ...env } = this.#context.env;
     // That view has an input box too, in which a prompt would start another session.
     env.CLAUDE_CODE_DISABLE_AGENT_VIEW = "1";
-    return { command: [definition.program, ...own, ...claudeOptions(this.#seat)], env };
+    return { command: [definition.program, ...own, ...claudeOptions(this.#context)], env };
   }
 
   conversation(): string | undefined {
@@ -202,7 +205,7 @@ export class ClaudeCode implements Occupant {
     const reason = result ?? `Claude Code reports ${error ?? "a failure"}.`;
     if (error === "rate_limit") return { outcome: "rate_limited", reason };
     const account = error === "authentication_failed" || error === "billing_error";
-    return account ? loginFailed(this.#seat, reason) as Outcome : { outcome: "failed", reason };
+    return account ? loginFailed(this.#context, reason) as Outcome : { outcome: "failed", reason };
   }
 
   async usage({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Usage | undefined> {

@@ -3,7 +3,7 @@ import { join } from "@std/path";
 import { type Bell, fileBell } from "../../util/bell.ts";
 import { ifPresent, removeTree, writeAtomically } from "../../util/files.ts";
 import { parseObject } from "../../util/json_line.ts";
-import type { Outcome } from "../runner.ts";
+import type { Outcome } from "../outcome.ts";
 
 /** The files, in the runner's directory. */
 type Name =

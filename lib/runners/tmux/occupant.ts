@@ -1,7 +1,7 @@
 // What differs between Claude Code and any other program in a pane.
 import type { Usage } from "../../../schemas/parts.ts";
 import type { Env } from "../../util/environment.ts";
-import type { Outcome } from "../runner.ts";
+import type { Outcome } from "../outcome.ts";
 import type { Handover, Sentinel } from "./files.ts";
 import type { View } from "./pane.ts";
 

@@ -1,10 +1,11 @@
 // The life of an agent's pane across turns and owners: opening it, waiting for it, closing it.
 import { join } from "@std/path";
-import { ticks } from "../../util/bell.ts";
 import { endTurnProcesses } from "../../process/ending.ts";
 import { waitForLock } from "../../process/lock.ts";
+import { ticks } from "../../util/bell.ts";
 import { sleep } from "../../util/time.ts";
-import type { Memory, RunnerContext } from "../runner.ts";
+import type { Memory } from "../outcome.ts";
+import type { RunnerContext } from "../runner.ts";
 import { AnyProgram } from "./any_program.ts";
 import { ClaudeCode } from "./claude_code.ts";
 import { Files } from "./files.ts";
@@ -34,26 +35,26 @@ export class Session {
   readonly pane: Pane;
   readonly files: Files;
   readonly occupant: Occupant;
-  readonly #seat: RunnerContext;
+  readonly #context: RunnerContext;
   readonly #waiting = new Stopwatch();
   #continuation: string | null;
   #notes: Notes;
 
-  constructor(seat: RunnerContext) {
-    this.#seat = seat;
-    this.#continuation = seat.continuation;
-    this.#notes = seat.memory;
-    this.pane = new Pane(seat);
-    this.files = new Files(seat.directory);
-    const Kind = seat.definition.vendor_cli ? ClaudeCode : AnyProgram;
-    this.occupant = new Kind(seat, this.pane, this.files);
+  constructor(context: RunnerContext) {
+    this.#context = context;
+    this.#continuation = context.continuation;
+    this.#notes = context.memory;
+    this.pane = new Pane(context);
+    this.files = new Files(context.directory);
+    const Kind = context.definition.vendor_cli ? ClaudeCode : AnyProgram;
+    this.occupant = new Kind(context, this.pane, this.files);
   }
 
-  /** Looks at the pane again and again, until the seat's signal aborts. Null if it is gone. */
+  /** Looks at the pane again and again, until the agent's signal aborts. Null if it is gone. */
   async *watch(): AsyncGenerator<View | null> {
     const start = Date.now();
     const pause = (): number => Math.min(LOOK_MS.first + (Date.now() - start) / 8, LOOK_MS.last);
-    for await (const _ of ticks([this.files.bell], this.#seat.signal, pause)) {
+    for await (const _ of ticks([this.files.bell], this.#context.signal, pause)) {
       yield await this.pane.look();
     }
   }
@@ -62,7 +63,7 @@ export class Session {
   async report(wait: Wait | null): Promise<void> {
     const why = wait?.wait === "person" ? wait.why : null;
     if (this.#waiting.unchanged(why) < REPORT_AFTER_MS && why) return;
-    const { agent, waitingForPerson } = this.#seat;
+    const { agent, waitingForPerson } = this.#context;
     await waitingForPerson(why && `${why}: see "rouse attach ${agent}".`);
   }
 
@@ -102,7 +103,7 @@ export class Session {
 
   /** Throws, unless a new conversation may take the place of one that cannot be opened. */
   async #failedToStart(): Promise<void> {
-    const { agent } = this.#seat;
+    const { agent } = this.#context;
     const lost = this.#continuation !== null &&
       CONVERSATION_LOST.test(this.pane.remains()?.screen ?? "");
     if (lost && this.#notes.tentative) return await this.#remember(null, {});
@@ -115,30 +116,30 @@ export class Session {
   obituary(when: string): string {
     const remains = this.pane.remains();
     if (!remains) return `Its pane was killed ${when}`;
-    const { program } = this.#seat.definition;
+    const { program } = this.#context.definition;
     return `${program} exited with status ${remains.status} ${when} ${excerpt(remains.screen)}`;
   }
 
   /** Starts the pane unless it exists. Returns whether it did. */
   async open(): Promise<boolean> {
     if (await this.pane.find()) return false;
-    const seat = this.#seat;
+    const context = this.#context;
     // `attach` opens a pane without being the agent's owner.
-    using _lock = await waitForLock(join(seat.directory, "lock"), seat.signal);
+    using _lock = await waitForLock(join(context.directory, "lock"), context.signal);
     if (await this.pane.find()) return false;
     await this.close();
     await this.keepConversation();
     this.files.remove("started", "prompted", "stopped", "introduced");
     await this.#remember(this.#continuation, { ...this.#notes, pane: await this.#digest() });
     const { command, env } = this.occupant.launch(this.#continuation);
-    const own = { ROUSE_TURN: seat.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
+    const own = { ROUSE_TURN: context.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
     await this.pane.start(command, { ...env, ...own });
     return true;
   }
 
   /** Ends the pane and all that it started. Returns once none of it runs. */
   async close(): Promise<void> {
-    const { home, standingTurn } = this.#seat;
+    const { home, standingTurn } = this.#context;
     const handover = this.files.handover;
     this.files.remove("token");
     try {
@@ -146,7 +147,7 @@ export class Session {
       const end = view && await this.occupant.askToLeave(view) ? Date.now() + LEAVE_MS : 0;
       while (Date.now() < end && await this.pane.look()) await sleep(20);
     } finally {
-      await endTurnProcesses({ home, id: standingTurn, markers: [] });
+      await endTurnProcesses({ home, id: standingTurn, pidFiles: [] });
     }
     await this.pane.kill();
     if (!handover) return;
@@ -169,16 +170,16 @@ export class Session {
 
   async #remember(continuation: string | null, notes: Notes): Promise<void> {
     [this.#continuation, this.#notes] = [continuation, notes];
-    await this.#seat.remember(continuation, notes);
+    await this.#context.remember(continuation, notes);
   }
 
   /** Covers what only a new pane can change. What is inherited differs with each waker. */
   async #digest(): Promise<string> {
     const { definition: { cwd, program, args, path, model, permissions, unset_env }, env } =
-      this.#seat;
+      this.#context;
     const given = (env.ROUSE_GIVEN ?? "").split(",").map((name) => [name, env[name]]);
     const all = JSON.stringify([cwd, program, args, path, model, permissions, unset_env, given]);
-    const salted = new TextEncoder().encode(this.#seat.standingTurn + all);
+    const salted = new TextEncoder().encode(this.#context.standingTurn + all);
     return new Uint8Array(await crypto.subtle.digest("SHA-256", salted)).toHex();
   }
 }

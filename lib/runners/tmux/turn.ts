@@ -1,7 +1,8 @@
 // One turn in a pane: paste, verify, follow. Each step leaves enough behind for a next owner.
 import { causeOf } from "../../../schemas/error.ts";
+import type { Outcome } from "../outcome.ts";
 import { formatPrompt, preamble } from "../prompt.ts";
-import type { Outcome, Turn } from "../runner.ts";
+import type { Turn } from "../runner.ts";
 import type { Handover } from "./files.ts";
 import { A_MOMENT, Stopwatch, type Wait } from "./occupant.ts";
 import type { View } from "./pane.ts";

@@ -1,6 +1,7 @@
 // One connection to PostgreSQL, made again whenever it is lost, and used by one task at a time.
 import type { Client, QueryResult } from "pg";
 import { causeOf, RouseError } from "../../../schemas/error.ts";
+import type { ErrorCode } from "../../../schemas/error_codes.ts";
 import { FORMAT, migrationsFrom } from "../migrations.ts";
 import type { Param, Topic } from "../store.ts";
 import { connect } from "./connect.ts";
@@ -25,7 +26,7 @@ const SESSION = `SET search_path = rouse; SET lock_timeout = '1s';
   SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'`;
 
-const FAULTS: [sqlState: RegExp, code: string, advice: string][] = [
+const FAULTS: [sqlState: RegExp, code: ErrorCode, advice: string][] = [
   [/^(55P03|40001|40P01|57014)/, "store_busy", "Another program keeps it busy; try again."],
   [/^53100/, "store_full", "Nothing of this change was kept. Free some space there and try again."],
   [/^(08|57P|53|25P03|25006)/, "store_unreachable", "Check that the server is up, and try again."],

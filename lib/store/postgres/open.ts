@@ -1,15 +1,12 @@
 // The store on PostgreSQL. Writers take turns under one advisory lock, as they do on SQLite, so the
 // same transactions are right on both. Only those that just add rows share it.
 import { causeOf, RouseError } from "../../../schemas/error.ts";
-import type { Param, Sql, Store, StoreOptions, Topic, WriteOptions } from "../store.ts";
+import type { Database, Param, Sql, StoreOptions, Topic, WriteOptions } from "../store.ts";
+import { FOR_THE_DATABASE, retryTransient } from "../transient.ts";
 import { Link, WRITE_LOCK } from "./link.ts";
 import { settingsOf } from "./settings.ts";
 
-const RETRY_MS = 200;
-const PATIENCE_MS = 30_000;
 const RECEIPTS_KEPT_MS = 86_400_000;
-
-const codeOf = (error: unknown): string | null => error instanceof RouseError ? error.code : null;
 
 function unlessAborted(task: Promise<void>, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -24,7 +21,7 @@ export async function openPostgres(
   url: string,
   env: Record<string, string>,
   { host, now, signal }: StoreOptions,
-): Promise<{ store: Store; listen(listener: (topic: Topic) => void): Disposable }> {
+): Promise<{ store: Database; listen(listener: (topic: Topic) => void): Disposable }> {
   const key = JSON.stringify([
     url,
     env.HOME,
@@ -38,19 +35,10 @@ export async function openPostgres(
     throw error;
   });
 
-  const outwait = async <T>(task: () => Promise<T>): Promise<T> => {
-    for (let tries = 0, started = now();; tries++) {
-      try {
-        return await task();
-      } catch (error) {
-        const passes = codeOf(error) === "store_busy" || codeOf(error) === "store_unreachable";
-        if (!passes || (signal.aborted && tries > 0) || now() - started > PATIENCE_MS) throw error;
-        if (tries > 0) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-      }
-    }
-  };
+  const retry = <T>(task: () => Promise<T>): Promise<T> =>
+    retryTransient(signal, task, FOR_THE_DATABASE);
 
-  const sqlThat = (onChange: () => void): Sql => {
+  const sqlReportingChanges = (onChange: () => void): Sql => {
     const query = async (
       text: string,
       params: Param[],
@@ -75,7 +63,7 @@ export async function openPostgres(
 
   /** Whether the commit with this receipt took place. The lock waits out one that is under way. */
   const wasCommitted = (receipt: string): Promise<boolean> =>
-    outwait(() =>
+    retry(() =>
       link.use(async () => {
         await begin();
         const found = await link.script(`SELECT 1 FROM commits WHERE id = '${receipt}'`);
@@ -99,7 +87,7 @@ export async function openPostgres(
       return await link.use(async () => {
         let changed = false;
         await begin(options.appendOnly);
-        const value = await body(sqlThat(() => changed = true));
+        const value = await body(sqlReportingChanges(() => changed = true));
         if (changed) committing = { value, receipt: `${now()}-${crypto.randomUUID()}` };
         await link.script(committing ? commitScript(committing.receipt, options, now()) : "COMMIT");
         return value;
@@ -110,20 +98,20 @@ export async function openPostgres(
     }
   };
 
-  const store: Store = {
+  const store: Database = {
     shared: true,
     host,
     now,
     read: (body) =>
-      outwait(() =>
+      retry(() =>
         link.use(async () => {
           await link.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-          const value = await body(sqlThat(() => {}));
+          const value = await body(sqlReportingChanges(() => {}));
           await link.script("COMMIT");
           return value;
         })
       ),
-    write: (body, options = {}) => outwait(() => writeOnce(body, options)),
+    write: (body, options = {}) => retry(() => writeOnce(body, options)),
     problems: () =>
       store.read(async (sql) => {
         const [row] = await sql.all<{ fsync: string }>("SELECT current_setting('fsync') AS fsync");

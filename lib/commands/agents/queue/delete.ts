@@ -1,12 +1,13 @@
-import { required, text } from "../../../../schemas/fields.ts";
+import * as z from "zod/mini";
+import { required } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
-import { withdraw } from "../../../store/queue.ts";
 import { command } from "../../../requests/command.ts";
+import { withdraw } from "../../../store/queue.ts";
 
 export default command({
   summary: "Withdraw a pending message that the caller or a descendant sent.",
   example: "rouse queue delete 7",
-  fields: { id: required(text(), "ID", "The message.") },
+  fields: { id: required(z.string(), "ID", "The message.") },
   positional: ["id"],
   items: ["Message"],
   async *run({ id }, context) {

@@ -1,6 +1,8 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../../schemas/address.ts";
-import { flag, list, object, option, text } from "../../../../schemas/fields.ts";
-import { deliver, MARKER } from "../../../delivery/wake.ts";
+import { flag, option } from "../../../../schemas/requests.ts";
+import { deliver } from "../../../delivery/deliver.ts";
+import { MARKER } from "../../../delivery/resolution.ts";
 import { command } from "../../../requests/command.ts";
 
 export default command({
@@ -10,11 +12,11 @@ export default command({
   example: "rouse deliver --stream --jq '.value?.text'",
   fields: {
     dangerous_advanced: option(
-      object({ stream_spawns: flag() }),
+      z.strictObject({ stream_spawns: z.nullish(z.boolean()) }),
       "JSON",
       '{"stream_spawns":true} runs the turns in this process, and prints their streams.',
     ),
-    only: option(list(text()), "AGENT", "Consider exactly these agents."),
+    only: option(z.array(z.string()), "AGENT", "Consider exactly these agents."),
     watch: flag("Stay, and deliver whenever mail arrives."),
   },
   shorthands: {

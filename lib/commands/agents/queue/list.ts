@@ -1,9 +1,10 @@
+import * as z from "zod/mini";
 import { resolveAddress } from "../../../../schemas/address.ts";
-import { flag, oneOf, option, text } from "../../../../schemas/fields.ts";
+import { flag, option } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
+import { command } from "../../../requests/command.ts";
 import { requireAny, subtree } from "../../../store/agents.ts";
 import { listMessages } from "../../../store/messages.ts";
-import { command } from "../../../requests/command.ts";
 
 const STATES = ["pending", "in_turn", "done", "dead", "withdrawn"] as const;
 
@@ -12,12 +13,12 @@ export default command({
   example: "rouse queue list --state dead",
   fields: {
     agent: option(
-      text(),
+      z.string(),
       "AGENT",
       "Whose mail. By default, the caller's and its descendants'.",
     ),
     state: option(
-      oneOf([...STATES, "all"]),
+      z.enum([...STATES, "all"]),
       "STATE",
       "Which mail. By default, pending and in_turn.",
     ),

@@ -1,16 +1,17 @@
+import * as z from "zod/mini";
 import { badInput } from "../../../../schemas/error.ts";
-import { flag, required, text } from "../../../../schemas/fields.ts";
-import { awaitMessage, notDoneError } from "../../../mail/await_message.ts";
+import { flag, required } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
+import { awaitMessage, notDoneError } from "../../../mail/await_message.ts";
 import { Waiter } from "../../../mail/waiter.ts";
-import { locateMessage, openMessage } from "../../../store/messages.ts";
 import { command } from "../../../requests/command.ts";
+import { locateMessage, openMessage } from "../../../store/messages.ts";
 
 export default command({
   summary: "Show one message, with its answer once it has one.",
   example: "rouse queue open 1 --wait --jq .answer --raw",
   fields: {
-    id: required(text(), "ID", "The id that Queued gave."),
+    id: required(z.string(), "ID", "The id that Queued gave."),
     wait: flag("Wait until it is settled, and keep its agent awake."),
   },
   positional: ["id"],

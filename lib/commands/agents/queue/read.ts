@@ -1,33 +1,30 @@
 import { RouseError } from "../../../../schemas/error.ts";
-import { flag, option, positive } from "../../../../schemas/fields.ts";
 import type { Message } from "../../../../schemas/mail.ts";
-import type { ErrorItem } from "../../../../schemas/stream.ts";
+import { flag, option, positive } from "../../../../schemas/requests.ts";
 import type { Context } from "../../../delivery/context.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
 import { Waiter } from "../../../mail/waiter.ts";
-import { wakeQuietly } from "../../../delivery/wake.ts";
+import { command } from "../../../requests/command.ts";
 import { readerOf } from "../../../runners/tmux/reader.ts";
 import { hasPendingMail } from "../../../store/agents.ts";
 import { takeMail } from "../../../store/queue.ts";
-import { command } from "../../../requests/command.ts";
 
 /** Takes a page at a time, so that a reader who goes away leaves the rest pending. */
 async function* takeAll(
   context: Context,
   bytes: number | null | undefined,
-): AsyncGenerator<Message[] | ErrorItem[], { tookAny: boolean; heldBack: boolean }> {
+): AsyncGenerator<Message[], { tookAny: boolean; heldBack: boolean }> {
   // What an item has besides its text.
   const room = bytes ? { bytes, overhead: 250, atLeastOne: true } : undefined;
   for (let tookAny = false;; tookAny = true) {
     context.signal.throwIfAborted();
-    const { messages, wake, heldBack } = await takeMail(
+    const { messages, heldBack } = await takeMail(
       await context.store(),
       readerOf(context),
       room,
     );
     if (messages.length === 0) return { tookAny, heldBack };
     yield await confirmVerified(context.home(), messages);
-    yield await wakeQuietly(context, wake);
     if (room) return { tookAny: true, heldBack };
   }
 }
@@ -38,7 +35,7 @@ export default command({
   example: "rouse inbox --wait --timeout 1h",
   fields: {
     wait: flag("If there is none, wait for some."),
-    max_bytes: option(positive(), "N", "Take only about this much, but at least one message."),
+    max_bytes: option(positive, "N", "Take only about this much, but at least one message."),
   },
   items: ["Message"],
   async *run({ wait, max_bytes }, context) {

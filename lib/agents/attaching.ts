@@ -1,0 +1,99 @@
+// Opening an agent's conversation on a person's terminal.
+import { badInput, RouseError } from "../../schemas/error.ts";
+import { tryAgentLock, waitForAgentLock } from "../delivery/agent_lock.ts";
+import type { Context } from "../delivery/context.ts";
+import { requireHere } from "../delivery/hosts.ts";
+import { recover } from "../delivery/recovery.ts";
+import { checkRunnable } from "../delivery/runnable.ts";
+import { runnerContext } from "../delivery/runner_context.ts";
+import { GRACE_MS } from "../process/ending.ts";
+import { recordAttached, waitForAttachedCli } from "../runners/attached.ts";
+import { loadRunner } from "../runners/registry.ts";
+import type { Runner, RunnerContext } from "../runners/runner.ts";
+import { type AgentRecord, getAgent } from "../store/agents.ts";
+import { markAtRest } from "../store/halting.ts";
+import { attempt } from "../util/files.ts";
+import { after, onAbort } from "../util/time.ts";
+
+type Opening = Awaited<ReturnType<NonNullable<Runner["attach"]>>> & {
+  agent: AgentRecord;
+  runner: RunnerContext;
+};
+
+/** How to open the agent as it is now. Throws if it cannot be opened. */
+async function openingOf(context: Context, address: string): Promise<Opening> {
+  const store = await context.store();
+  const agent = await getAgent(store, address);
+  requireHere(store, agent, "attach to");
+  const kind = agent.definition?.runner;
+  const traits = kind && await loadRunner(kind);
+  if (!traits?.attach) {
+    const why = kind ? `the ${kind} runner has no interactive CLI` : "it is a mailbox";
+    const instead = kind ? `logs ${address} --follow` : `queue list ${address}`;
+    const message = `Cannot attach to ${address}: ${why}. See "rouse ${instead}".`;
+    throw badInput("not_attachable", message, address);
+  }
+  if (!context.interactive) {
+    const message = `Cannot attach to ${address} without a terminal. Run this in one.`;
+    throw badInput("no_terminal", message, address);
+  }
+  const obstacle = await checkRunnable(agent);
+  if (obstacle) throw obstacle;
+  const runner = await runnerContext(context, agent, context.ending);
+  return { ...await traits.attach(runner), agent, runner };
+}
+
+/** Gives the terminal to the program until it exits, and ends it if this command is to end. */
+async function show({ command: [program, ...args], env, runner, shared }: Opening): Promise<void> {
+  runner.signal.throwIfAborted();
+  const options = {
+    args,
+    cwd: runner.definition.cwd,
+    env: { ...runner.env, ...env },
+    clearEnv: true,
+  };
+  const child = new Deno.Command(program!, options).spawn();
+  using stack = new DisposableStack();
+  if (!shared) stack.use(attempt(() => recordAttached(runner, child.pid)));
+  stack.use(onAbort(runner.signal, () => {
+    attempt(() => child.kill("SIGTERM"));
+    stack.use(after(GRACE_MS, () => attempt(() => child.kill("SIGKILL"))));
+  }));
+  const { success, code } = await child.status;
+  runner.signal.throwIfAborted();
+  if (success) return;
+  const message = `${program} exited with status ${code}. What it printed may say why.`;
+  throw new RouseError("attach_failed", message, { agent: runner.agent });
+}
+
+/** Takes an owner's place: no turn runs until the person leaves. */
+async function showAlone(context: Context, agent: AgentRecord): Promise<void> {
+  const { address } = agent;
+  const free = await tryAgentLock(context, agent);
+  if (!free) {
+    context.note?.(`Waiting until ${address} is free. "rouse stop ${address}" ends its turn.`);
+  }
+  using _lock = free ?? await waitForAgentLock(context, agent, context.signal);
+
+  // A turn may have changed the conversation since the first look.
+  const opening = await openingOf(context, address);
+  if (opening.agent.id !== agent.id) {
+    const message = `${address} was removed and spawned again meanwhile. Attach again.`;
+    throw new RouseError("unknown_agent", message, { agent: address });
+  }
+  if (opening.agent.turnId) await recover(context, opening.agent);
+  try {
+    await waitForAttachedCli(opening.runner);
+    await opening.runner.waitingForPerson("A person is attached. Mail waits until they leave.");
+    await show(opening);
+  } finally {
+    await markAtRest(await context.store(), agent);
+  }
+}
+
+/** Shows the agent until the person leaves. */
+export async function attach(context: Context, address: string): Promise<void> {
+  const opening = await openingOf(context, address);
+  context.trapSignals?.();
+  await (opening.shared ? show(opening) : showAlone(context, opening.agent));
+}

@@ -1,0 +1,46 @@
+import type { Definition } from "../../schemas/definition.ts";
+import { option, type Parsed, word } from "../../schemas/requests.ts";
+import type { Context } from "../delivery/context.ts";
+import { trySpawn } from "../store/limits.ts";
+import { continuationOf, define, DEFINITION } from "./defining.ts";
+import { createHere } from "./definitions.ts";
+import { describeAgents } from "./status.ts";
+import { addWorktree, lockAddress } from "./worktrees/add.ts";
+
+/** The options of a new agent. */
+export const CREATION = {
+  ...DEFINITION,
+  worktree: option(word, "BRANCH", "Give it a git worktree of its own, on this branch."),
+  setup: option(word, "COMMAND", "Run this with sh in the new worktree first."),
+};
+
+/** Creates the agent, with its worktree or not at all. Returns null if the address is taken. */
+export async function create(
+  context: Context,
+  request: Parsed<typeof CREATION>,
+  address: string,
+): Promise<Definition | null> {
+  const { worktree: branch, setup } = request;
+  const isTaken = async (): Promise<boolean> =>
+    context.hasStore() && (await describeAgents(context, { exactly: [address] })).length > 0;
+  if (await isTaken()) return null;
+  const continuation = continuationOf(request) ?? null;
+  const definition = await define(context, request);
+
+  await using held = new AsyncDisposableStack();
+  await using undo = new AsyncDisposableStack();
+  if (branch) {
+    const store = await context.store();
+    held.use(await lockAddress(context, address));
+    if (await isTaken()) return null;
+    // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
+    if (context.caller.session) await trySpawn(store, context.caller.address, address);
+    const origin = definition.cwd;
+    Object.assign(definition, await addWorktree(context, { origin, branch, setup }, undo));
+    context.ending.throwIfAborted();
+  }
+  const agent = { uid: crypto.randomUUID(), address, definition, continuation };
+  if (!await createHere(context, agent)) return null;
+  undo.move();
+  return definition;
+}

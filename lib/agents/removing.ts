@@ -1,0 +1,37 @@
+import { ErrorItem } from "../../schemas/stream.ts";
+import { releaseClaimsOf } from "../claims/claims.ts";
+import { waitForAgentLock } from "../delivery/agent_lock.ts";
+import type { Context } from "../delivery/context.ts";
+import { dismiss } from "../delivery/dismiss.ts";
+import { checkDefinitionOrigin } from "../delivery/hosts.ts";
+import {
+  definitionsDirectory,
+  lockPath,
+  logDirectory,
+  runnerDirectory,
+} from "../delivery/paths.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import { removeTree } from "../util/files.ts";
+import { retireWorktree } from "./worktrees/retire.ts";
+
+const OWNER_LEAVES_MS = 2000;
+
+/** Takes away what a removed agent has on this host. Returns a warning if its worktree stays. */
+export async function removeLocalFiles(context: Context, agent: AgentRecord): Promise<ErrorItem[]> {
+  const home = context.home();
+  // A definition that was not made here names programs and directories that are not ours to touch.
+  const isOurs = !await checkDefinitionOrigin(home, await context.store(), agent);
+  if (isOurs) await dismiss(context, agent);
+  {
+    // Its last owner may still be writing the end of a turn to the log.
+    using _lock = await waitForAgentLock(context, agent, AbortSignal.timeout(OWNER_LEAVES_MS))
+      .catch(() => null);
+    for (const path of [logDirectory, runnerDirectory, definitionsDirectory, lockPath]) {
+      removeTree(path(home, agent));
+    }
+  }
+  await releaseClaimsOf(home, agent.address);
+  const worktree = isOurs && agent.definition?.worktree;
+  if (!worktree) return [];
+  return await retireWorktree(context, agent.address, worktree);
+}

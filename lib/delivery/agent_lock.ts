@@ -1,0 +1,68 @@
+// An agent's lock. A sender that finds it held leaves its mail to the holder, so whoever releases
+// it must look for work again. That is why nothing else opens this lock.
+import { isLocked, type Lock, tryLock, waitForLock } from "../process/lock.ts";
+import { type AgentRecord, agentsWithWork } from "../store/agents.ts";
+import { retryTransient } from "../store/transient.ts";
+import { attempt } from "../util/files.ts";
+import type { Context } from "./context.ts";
+import { lockPath } from "./paths.ts";
+
+/** Whether a live process holds the agent's lock on this host. False if that cannot be told. */
+export function hasOwner(context: Context, agent: AgentRecord): boolean {
+  return attempt(() => isLocked(lockPath(context.home(), agent))) === true;
+}
+
+/** Wins the agent's lock, or returns null if another holds it. */
+export async function tryAgentLock(
+  context: Context,
+  agent: AgentRecord,
+): Promise<AgentLock | null> {
+  const lock = await tryLock(lockPath(context.home(), agent));
+  return lock && new AgentLock(context, agent, lock);
+}
+
+/** Waits for the agent's lock, until `signal` aborts. */
+export async function waitForAgentLock(
+  context: Context,
+  agent: AgentRecord,
+  signal: AbortSignal,
+): Promise<AgentLock> {
+  return new AgentLock(context, agent, await waitForLock(lockPath(context.home(), agent), signal));
+}
+
+/** A lock that was won. Either dispose of it, or `drain` it. */
+export class AgentLock implements Disposable {
+  readonly #context: Context;
+  readonly #agent: AgentRecord;
+  #lock: Lock | null;
+
+  constructor(context: Context, agent: AgentRecord, lock: Lock) {
+    this.#context = context;
+    this.#agent = agent;
+    this.#lock = lock;
+  }
+
+  /** Releases the lock, and has the agent woken if it has work. */
+  [Symbol.dispose](): void {
+    this.#lock?.[Symbol.dispose]();
+    this.#context.wakeups.owe([this.#agent.address]);
+  }
+
+  /**
+   * For an owner, which does the work itself: runs `work` and releases the lock, again and again
+   * while the agent has work and nobody else has taken over. After `ending` it does not look again.
+   */
+  async drain(ending: AbortSignal, work: () => Promise<void>): Promise<void> {
+    const { address, id } = this.#agent;
+    while (this.#lock) {
+      {
+        using _lock = this.#lock;
+        await work();
+      }
+      this.#lock = ending.aborted ? null : await retryTransient(ending, async () => {
+        const [agent] = await agentsWithWork(await this.#context.store(), { exactly: [address] });
+        return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+      });
+    }
+  }
+}

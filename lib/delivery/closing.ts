@@ -1,0 +1,74 @@
+// From what a runner reports to the terms on which the store closes the turn.
+import { causeOf } from "../../schemas/error.ts";
+import { MAX } from "../../schemas/sizes.ts";
+import type { Outcome } from "../runners/outcome.ts";
+import type { Runner } from "../runners/runner.ts";
+import type { AgentRecord } from "../store/agents.ts";
+import type { Closing } from "../store/end_turn.ts";
+import { cutToBytes } from "../util/bytes.ts";
+import { isShortage } from "../util/files.ts";
+import { checkRunnable } from "./runnable.ts";
+
+const SHORTAGE_DELAY_MS = 500;
+
+/** An error before the agent's program ran, which is no fault of the mail. */
+export class NotStarted extends Error {}
+
+/** What is cut anyway is cut shorter if it is binary, since escapes take six bytes each. */
+function withinLimit(result: string): string {
+  const cut = cutToBytes(result, MAX.result);
+  // deno-lint-ignore no-control-regex
+  const isBinary = cut !== result && /[\0-\x08\x0e-\x1a]/.test(cut);
+  return isBinary ? cutToBytes(cut, Math.floor(MAX.result / 6)) : cut;
+}
+
+/** The closing of a turn that ran or threw. `forcedBy` is set if the owner ended it. */
+export async function closingOf(
+  { agent, runner }: { agent: AgentRecord; runner: Runner },
+  ran: Outcome | { error: unknown },
+  forcedBy: { outcome: "timed_out" | "interrupted"; reason: string } | undefined,
+): Promise<Closing> {
+  const error = "error" in ran ? ran.error : undefined;
+  const neverStarted = error instanceof NotStarted;
+  const shortage = "error" in ran && isShortage(error);
+  let outcome: Outcome = "error" in ran
+    ? {
+      outcome: shortage ? "deferred" : neverStarted ? "blocked" : "failed",
+      reason: causeOf(error),
+    }
+    : ran;
+  // A program that answers TERM with exit 0 has not finished its work; a model's success event has.
+  if (forcedBy && (outcome.outcome !== "ok" || !runner.isModel)) {
+    outcome = {
+      ...outcome,
+      ...forcedBy,
+      ...(!runner.isModel && { continuation: undefined }),
+    };
+  } else if (outcome.outcome === "failed" || neverStarted) {
+    const obstacle = await checkRunnable(agent);
+    if (obstacle) outcome = { ...outcome, outcome: "blocked", reason: obstacle.message };
+  }
+
+  const { continuation, memory, usage, denied_tools, result: whole = null } = outcome;
+  const result = whole === null ? null : withinLimit(whole);
+  return {
+    ended: {
+      outcome: outcome.outcome === "rate_limited"
+        ? "deferred"
+        : outcome.outcome === "blocked"
+        ? "failed"
+        : outcome.outcome,
+      result,
+      ...((outcome.truncated || result !== whole) && { truncated: true }),
+      ...(outcome.outcome !== "ok" && { reason: outcome.reason }),
+      ...(usage && { usage }),
+      ...(denied_tools?.length && { denied_tools }),
+    },
+    continuation,
+    memory,
+    neverStarted,
+    block: outcome.outcome === "blocked",
+    ...(outcome.outcome === "rate_limited" && { rateLimit: { until: outcome.until } }),
+    ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
+  };
+}

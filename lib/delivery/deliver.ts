@@ -1,0 +1,34 @@
+// The main job: choosing the targets of a delivery, and where their turns run.
+import { agentsWithWork } from "../store/agents.ts";
+import type { Output } from "../util/output.ts";
+import type { Context } from "./context.ts";
+import { watchDetached } from "./detached.ts";
+import { isHere } from "./hosts.ts";
+import { deliverInProcess } from "./in_process.ts";
+import { MARKER, type Order, type Resolution } from "./resolution.ts";
+import { resolveDetached, resolveElsewhere } from "./wake.ts";
+
+/** Wakes the agents that have work: in this process if `stream`, else in a detached one. */
+export async function* deliver(
+  context: Context,
+  order: Order,
+  stream: boolean,
+): AsyncGenerator<Output<Resolution | typeof MARKER>> {
+  const scope = order.only ? { exactly: order.only } : { below: [context.caller.address] };
+  // A detached child's parent has checked the names, and one removed since then is no error.
+  const store = await context.store();
+  const targets = await agentsWithWork(store, scope, !context.detached);
+  if (!stream && order.watch) {
+    return yield* watchDetached(context, order);
+  }
+  const local = targets.filter((agent) => isHere(store, agent));
+  // Other hosts are the business of a child's parent, and a watcher minds only its own.
+  const elsewhere = resolveElsewhere(context, context.detached || order.watch ? [] : targets);
+  if (stream && (order.watch || local.length > 0)) {
+    return yield* deliverInProcess(context, local, order.watch ? scope : null, elsewhere);
+  }
+  yield* resolveDetached(context, local, order);
+  yield await elsewhere;
+  if (local.length < targets.length) context.ending.throwIfAborted();
+  yield MARKER;
+}

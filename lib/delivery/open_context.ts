@@ -1,0 +1,54 @@
+import { EXIT, RouseError, warningItem } from "../../schemas/error.ts";
+import { ErrorItem } from "../../schemas/stream.ts";
+import { resolveCaller } from "../identity/caller.ts";
+import { requireStateDir } from "../process/state_dir.ts";
+import { connect, type Connection, storeExists } from "../store/connection.ts";
+import type { Store, Topic } from "../store/store.ts";
+import { Bell } from "../util/bell.ts";
+import { after } from "../util/time.ts";
+import type { Context, Surroundings } from "./context.ts";
+import { wakeOwed } from "./wake.ts";
+import { Wakeups } from "./wakeups.ts";
+
+/** Makes the context of one command. Disposing it sees to its wake-ups, and closes the store. */
+export async function openContext(
+  surroundings: Surroundings,
+  { as, timeout }: { as?: string; timeout?: { ms: number; text: string } },
+): Promise<Context & AsyncDisposable> {
+  const { env, now, signal, unread } = surroundings;
+  const caller = await resolveCaller(env, as);
+  const deadline = new AbortController();
+  const timer = timeout && after(timeout.ms, () => {
+    const message = `Gave up after --timeout ${timeout.text}. Queued mail is kept.`;
+    deadline.abort(new RouseError("timeout", message, { status: EXIT.timedOut }));
+    surroundings.onTimeout?.();
+  });
+  const ending = signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal;
+  let opening: Promise<Connection> | undefined;
+  let connection: Connection | undefined;
+  const bells: Partial<Record<Topic, Bell>> = {};
+  const warnings: ErrorItem[] = [];
+  const context: Context & AsyncDisposable = {
+    ...surroundings,
+    caller,
+    ending,
+    signal: unread ? AbortSignal.any([ending, unread]) : ending,
+    home: () => requireStateDir(env),
+    hasStore: () => storeExists(env),
+    async store(): Promise<Store> {
+      opening ??= connect(env, now, ending, (addresses) => context.wakeups.owe(addresses));
+      connection = await opening;
+      return connection.store;
+    },
+    bell: (topic) => bells[topic] ??= connection!.newBell(topic),
+    wakeups: new Wakeups((addresses) => wakeOwed(context, addresses)),
+    warn: (code, message, agent) => void warnings.push(warningItem(code, message, agent)),
+    takeWarnings: () => warnings.splice(0),
+    async [Symbol.asyncDispose](): Promise<void> {
+      timer?.[Symbol.dispose]();
+      await context.wakeups.settled().catch(() => {});
+      await connection?.store.close().catch(() => {});
+    },
+  };
+  return context;
+}

@@ -1,0 +1,36 @@
+import type { Usage } from "../../schemas/parts.ts";
+
+/**
+ * A runner's own notes on a conversation, such as running totals. Dropped with the continuation.
+ */
+export type Memory = Record<string, unknown>;
+
+/** How a turn went. If the turn's signal aborted, anything but `ok` is replaced by the cause. */
+export type Outcome =
+  & {
+    /** The answer. */
+    result?: string | null;
+    /** True if `result` is only the start of it. */
+    truncated?: boolean;
+    /** This turn's alone. */
+    usage?: Usage;
+    /** The tools that were refused. */
+    denied_tools?: string[];
+    /** Stored together with the turn's end. Null drops it. */
+    continuation?: string | null;
+    /** Stored together with the turn's end. */
+    memory?: Memory;
+  }
+  & (
+    | { outcome: "ok" }
+    /** Counts against the message. */
+    | { outcome: "failed" | "timed_out"; reason: string }
+    /** Nobody's fault; tried again after the retry delay. */
+    | { outcome: "deferred"; reason: string }
+    /** Nobody's fault; tried again at once. */
+    | { outcome: "interrupted"; reason: string }
+    /** Tried again at `until` (ms since the epoch), or else after a growing delay. */
+    | { outcome: "rate_limited"; reason: string; until?: number }
+    /** Needs a person. The mail is kept until `resume`, and its senders are told. */
+    | { outcome: "blocked"; reason: string }
+  );

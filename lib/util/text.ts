@@ -1,0 +1,23 @@
+// Text for a person.
+
+// Controls, and the invisible characters that reorder or break a line. Joiners belong to words.
+const UNSAFE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+
+/** Text as one line in which nothing can steer a terminal. */
+export function visible(text: string): string {
+  return text.replace(/\t|\r?\n/g, " ").replace(
+    UNSAFE,
+    (char) => `\\u${char.codePointAt(0)!.toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** A number with its noun. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The last line of a text that is not blank, made visible. */
+export function lastLineOf(text: string | null | undefined): string {
+  const trimmed = text?.trimEnd() ?? "";
+  return visible(trimmed.slice(trimmed.lastIndexOf("\n") + 1).trimStart().slice(0, 1000));
+}
