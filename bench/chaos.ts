@@ -1,7 +1,7 @@
 // The long chaos run: scripts/deno run -A bench/chaos.ts [KILLS] [SEED]
 // Prints one line of figures, and exits 1 if a promise was broken.
-import { breaches, chaos } from "../tests/support/chaos.ts";
-import { Fleet } from "../tests/support/fleet.ts";
+import { breaches, chaos } from "../tests/support/chaos.js";
+import { Fleet } from "../tests/support/fleet.js";
 
 const [kills = 10_000, seed = 1] = Deno.args.map(Number);
 if (![kills, seed].every((n) => Number.isInteger(n) && n > 0)) {

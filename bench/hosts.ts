@@ -2,8 +2,8 @@
 import { assertEquals } from "@std/assert";
 import { fromFileUrl } from "@std/path";
 import { execute } from "../mod.ts";
-import { Fleet, MARKER, ROOT, until } from "../tests/support/fleet.ts";
-import { NO_POSTGRES, Postgres } from "../tests/support/postgres.ts";
+import { Fleet, MARKER, ROOT, until } from "../tests/support/fleet.js";
+import { NO_POSTGRES, Postgres } from "../tests/support/postgres.js";
 
 const SENDERS = 8;
 const WAKES = 41;

@@ -1,9 +1,9 @@
 // How fast mail goes through a live pane: the real Claude Code in real tmux, with a mock model.
 // Run: tests/clis/install && scripts/deno run -A bench/tmux.ts
 import { join } from "@std/path";
-import { Fleet, until } from "../tests/support/fleet.ts";
+import { Fleet, until } from "../tests/support/fleet.js";
 import { agentHome, MockModel } from "../tests/support/models/mod.ts";
-import { paneOf } from "../tests/support/panes.ts";
+import { paneOf } from "../tests/support/panes.js";
 
 /** Milliseconds, over several runs. */
 export interface Spread {

@@ -49,7 +49,6 @@ export const Agent = z.strictObject({
     worktree: z.nullable(z.string()),
   })),
 });
-/** An agent as it stands. */
 export type Agent = z.infer<typeof Agent>;
 
 /** The agent is stored. */
@@ -59,30 +58,21 @@ export const AgentCreated = z.strictObject({
   runner: z.enum(RUNNERS),
   cwd: z.string(),
 });
-/** The agent is stored. */
-export type AgentCreated = z.infer<typeof AgentCreated>;
 
 /** The agent had no work at the moment when the wait ended. */
 export const AgentIdle = z.strictObject({ type: z.literal("AgentIdle"), ...about });
-/** The agent had no work at the moment when the wait ended. */
 export type AgentIdle = z.infer<typeof AgentIdle>;
 
 /** The agent, its mail and its logs are gone. */
 export const AgentRemoved = z.strictObject({ type: z.literal("AgentRemoved"), ...about });
-/** The agent, its mail and its logs are gone. */
-export type AgentRemoved = z.infer<typeof AgentRemoved>;
 
 /** The agent already has an owner, which will run its mail. */
 export const AgentActive = z.strictObject({ type: z.literal("AgentActive"), ...about });
-/** The agent already has an owner, which will run its mail. */
 export type AgentActive = z.infer<typeof AgentActive>;
 
 /** This delivery has become the agent's owner. */
 export const AgentSpawned = z.strictObject({ type: z.literal("AgentSpawned"), ...about });
-/** This delivery has become the agent's owner. */
 export type AgentSpawned = z.infer<typeof AgentSpawned>;
 
 /** The marker: every target of a delivery has resolved. */
 export const AllAgentsActive = z.literal("AllAgentsActive");
-/** The marker: every target of a delivery has resolved. */
-export type AllAgentsActive = z.infer<typeof AllAgentsActive>;

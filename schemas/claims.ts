@@ -16,10 +16,7 @@ const fields = {
 
 /** A claim in force. */
 export const Claim = z.strictObject({ type: z.literal("Claim"), ...fields });
-/** A claim in force. */
 export type Claim = z.infer<typeof Claim>;
 
 /** A claim that was just released or broken. */
 export const ClaimReleased = z.strictObject({ type: z.literal("ClaimReleased"), ...fields });
-/** A claim that was just released or broken. */
-export type ClaimReleased = z.infer<typeof ClaimReleased>;

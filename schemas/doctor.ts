@@ -22,7 +22,6 @@ export const Check = z.strictObject({
   mend: z.nullable(z.string()),
   agent_instance_hierarchy: z.optional(hierarchy),
 });
-/** One check that passed, or one thing that it found wrong. */
 export type Check = z.infer<typeof Check>;
 
 /** A turn that still runs though its owner is dead: its marker, and its live processes. */
@@ -32,7 +31,6 @@ export const Orphan = z.strictObject({
   marker: z.string(),
   pids: z.array(count),
 });
-/** A turn that still runs though its owner is dead. */
 export type Orphan = z.infer<typeof Orphan>;
 
 /** None of an orphan's processes is left. */
@@ -43,5 +41,4 @@ export const OrphanEnded = z.strictObject({
   /** False if its turn was no longer open, so that no mail went back to `pending`. */
   requeued: z.boolean(),
 });
-/** None of an orphan's processes is left. */
 export type OrphanEnded = z.infer<typeof OrphanEnded>;

@@ -10,11 +10,7 @@ export const agentSession = z.strictObject({
   markers: z.array(z.string()),
   session_id: z.nullable(z.string()),
 });
-/**
- * The agent session that a process runs in. The library has it as a field of `Item<"Identity">`.
- *
- * @internal
- */
+/** @internal */
 export type AgentSession = z.infer<typeof agentSession>;
 
 /** The process that a session runs under: enough to ask later whether it still does. */
@@ -27,7 +23,6 @@ export const evidence = z.strictObject({
   /** False if only shells and wrappers were in sight, whose end says nothing of the session's. */
   lasting: z.boolean(),
 });
-/** The process that a session runs under. */
 export type Evidence = z.infer<typeof evidence>;
 
 /** Who is asking. */
@@ -42,9 +37,5 @@ export const Identity = z.strictObject({
   agent_session: z.nullable(agentSession),
   locator: z.nullable(z.string()),
 });
-/**
- * Who is asking. The library names it `Item<"Identity">`.
- *
- * @internal
- */
+/** @internal */
 export type Identity = z.infer<typeof Identity>;

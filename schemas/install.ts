@@ -10,7 +10,6 @@ export const Setting = z.strictObject({
   /** What it is to be. */
   value: z.optional(z.unknown()),
 });
-/** One entry in the settings of an agent's CLI, and what `install` does to it. */
 export type Setting = z.infer<typeof Setting>;
 
 /** The file was written. */
@@ -18,5 +17,3 @@ export const SettingsSaved = z.strictObject({
   type: z.literal("SettingsSaved"),
   file: z.string(),
 });
-/** The file was written. */
-export type SettingsSaved = z.infer<typeof SettingsSaved>;

@@ -8,8 +8,6 @@ export const Ledger = z.strictObject({
   records: count,
   head: z.nullable(z.string()),
 });
-/** The ledger is sound. */
-export type Ledger = z.infer<typeof Ledger>;
 
 /** One way in which the ledger differs from what rouse wrote. */
 export const LedgerProblem = z.strictObject({
@@ -18,7 +16,6 @@ export const LedgerProblem = z.strictObject({
   line: z.nullable(count),
   message: z.string(),
 });
-/** One way in which the ledger differs from what rouse wrote. */
 export type LedgerProblem = z.infer<typeof LedgerProblem>;
 
 /** A repair left out `dropped` lines, and kept the damaged file at `backup`. */
@@ -27,5 +24,3 @@ export const LedgerRepaired = z.strictObject({
   dropped: count,
   backup: z.string(),
 });
-/** A damaged ledger was repaired. */
-export type LedgerRepaired = z.infer<typeof LedgerRepaired>;

@@ -10,5 +10,4 @@ export const Limit = z.strictObject({
   /** Only for limits that have one figure for the whole fleet. */
   used: z.optional(z.number()),
 });
-/** One of the fleet's limits. */
 export type Limit = z.infer<typeof Limit>;

@@ -8,7 +8,6 @@ export const Queued = z.strictObject({
   id: z.string(),
   agent_instance_hierarchy: hierarchy,
 });
-/** The message is on disk. */
 export type Queued = z.infer<typeof Queued>;
 
 /** One message. `agent_instance_hierarchy` is its recipient. */
@@ -31,11 +30,7 @@ export const Message = z.strictObject({
   reason: z.optional(z.string()),
   answer: z.optional(z.nullable(z.string())),
 });
-/**
- * One message. The library names it `Item<"Message">`.
- *
- * @internal
- */
+/** @internal */
 export type Message = z.infer<typeof Message>;
 
 /** The result of the turn that held a message. */
@@ -46,5 +41,4 @@ export const Answer = z.strictObject({
   text: z.nullable(z.string()),
   truncated: z.optional(z.literal(true)),
 });
-/** The result of the turn that held a message. */
 export type Answer = z.infer<typeof Answer>;

@@ -17,9 +17,5 @@ export const usage = z.strictObject({
   cached_input_tokens: z.optional(count),
   cost_usd: z.optional(z.number()),
 });
-/**
- * What a model charged. The library has it as a field of `Item<"TurnEnded">`.
- *
- * @internal
- */
+/** @internal */
 export type Usage = z.infer<typeof usage>;

@@ -19,5 +19,4 @@ export const pidFile = z.object({
   pid_namespace: z.nullable(z.string()),
   host: z.string(),
 });
-/** The file that names a running turn's processes. */
 export type PidFile = z.infer<typeof pidFile>;

@@ -9,5 +9,11 @@ export const StoreCopied = z.strictObject({
   turns: count,
   tokens: count,
 });
-/** A fleet is in its new store. */
-export type StoreCopied = z.infer<typeof StoreCopied>;
+
+/** How much a prune took away. */
+export const Pruned = z.strictObject({
+  type: z.literal("Pruned"),
+  messages: count,
+  log_files: count,
+  run_directories: count,
+});

@@ -11,7 +11,6 @@ export const ErrorItem = z.strictObject({
   message: z.string(),
   agent_instance_hierarchy: z.optional(hierarchy),
 });
-/** Something went wrong. */
 export type ErrorItem = z.infer<typeof ErrorItem>;
 
 /** The agent has an owner, and cannot go on yet. */
@@ -21,7 +20,6 @@ export const Waiting = z.strictObject({
   until: z.optional(time),
   detail: z.optional(z.string()),
 });
-/** The agent has an owner, and cannot go on yet. */
 export type Waiting = z.infer<typeof Waiting>;
 
 /** A batch of messages was handed over. */
@@ -30,19 +28,16 @@ export const TurnStarted = z.strictObject({
   turn: count,
   message_ids: z.array(z.string()),
 });
-/** A batch of messages was handed over. */
 export type TurnStarted = z.infer<typeof TurnStarted>;
 
 const line = { text: z.string(), truncated: z.optional(z.literal(true)) };
 
 /** What the agent said. */
 export const Text = z.strictObject({ type: z.literal("Text"), ...line });
-/** What the agent said. */
 export type Text = z.infer<typeof Text>;
 
 /** A line of the agent's standard error. */
 export const Stderr = z.strictObject({ type: z.literal("Stderr"), ...line });
-/** A line of the agent's standard error. */
 export type Stderr = z.infer<typeof Stderr>;
 
 /** A JSON line of the agent's own. */
@@ -50,7 +45,6 @@ export const Event = z.strictObject({
   type: z.literal("Event"),
   event: z.record(z.string(), z.unknown()),
 });
-/** A JSON line of the agent's own. */
 export type Event = z.infer<typeof Event>;
 
 /** A turn's end, once it is in the store. */
@@ -64,5 +58,4 @@ export const TurnEnded = z.strictObject({
   usage: z.optional(usage),
   denied_tools: z.optional(z.array(z.string())),
 });
-/** A turn's end, once it is in the store. */
 export type TurnEnded = z.infer<typeof TurnEnded>;

@@ -5,7 +5,6 @@ export { Identity } from "./identity.ts";
 export { Ledger, LedgerProblem, LedgerRepaired } from "./ledger.ts";
 export * from "./limit.ts";
 export * from "./mail.ts";
-export * from "./pruned.ts";
 export * from "./stream.ts";
 export * from "./doctor.ts";
 export * from "./install.ts";

@@ -9,8 +9,7 @@ import { logDirectory } from "../delivery/paths.ts";
 import { listAgents, subtree } from "../store/agents.ts";
 import { type DeadMail, deadMail } from "../store/dead_mail.ts";
 import { counted, lastLineOf } from "../util/text.ts";
-import { limitItems } from "./limit_items.ts";
-import { describeAgents } from "./status.ts";
+import { describeAgents, limitItems } from "./status.ts";
 
 /** One agent in the tree. */
 export interface Row {

@@ -1,6 +1,7 @@
-import { ErrorItem } from "../../schemas/stream.ts";
+// Deleting an agent's files.
+import type { ErrorItem } from "../../schemas/stream.ts";
 import { releaseClaimsOf } from "../claims/claims.ts";
-import { waitForAgentLock } from "../delivery/agent_lock.ts";
+import { tryAgentLock, waitForAgentLock } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { dismiss } from "../delivery/dismiss.ts";
 import { checkDefinitionOrigin } from "../delivery/hosts.ts";
@@ -10,8 +11,9 @@ import {
   logDirectory,
   runnerDirectory,
 } from "../delivery/paths.ts";
+import { segmentPath, segmentsIn } from "../logs/writer.ts";
 import type { AgentRecord } from "../store/agents.ts";
-import { removeTree } from "../util/files.ts";
+import { ifPresent, removeTree } from "../util/files.ts";
 import { retireWorktree } from "./worktrees/retire.ts";
 
 const OWNER_LEAVES_MS = 2000;
@@ -34,4 +36,29 @@ export async function removeLocalFiles(context: Context, agent: AgentRecord): Pr
   const worktree = isOurs && agent.definition?.worktree;
   if (!worktree) return [];
   return await retireWorktree(context, agent.address, worktree);
+}
+
+/** Removes the segments of an agent's log from before a time. Returns how many went. */
+export async function pruneLog(
+  context: Context,
+  agent: AgentRecord,
+  before: number,
+): Promise<number> {
+  const directory = logDirectory(context.home(), agent);
+  const isOld = (segment: number): boolean => {
+    const info = ifPresent(() => Deno.statSync(segmentPath(directory, segment)));
+    return info !== undefined && info.size > 0 && info.mtime!.getTime() <= before;
+  };
+  const newest = segmentsIn(directory).at(-1);
+  // An owner may be writing to the newest segment.
+  using lock = newest && isOld(newest) ? await tryAgentLock(context, agent) : null;
+  const old = segmentsIn(directory).filter((segment) =>
+    isOld(segment) && (lock || segment < newest!)
+  );
+  // The numbering goes on, for whoever follows this log.
+  if (lock && old.at(-1) === segmentsIn(directory).at(-1)) {
+    Deno.writeTextFileSync(segmentPath(directory, old.at(-1)! + 1), "");
+  }
+  for (const segment of old) ifPresent(() => Deno.removeSync(segmentPath(directory, segment)));
+  return old.length;
 }

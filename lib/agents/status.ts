@@ -1,4 +1,8 @@
-// Agents as users see them: the store's word, checked against the locks.
+// Agents and limits as users see them: the store's word, checked against the locks.
+import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
+import type { Limit } from "../../schemas/limit.ts";
+import { hasLostOwner } from "../delivery/slot_line.ts";
+import { type Limits, readLimits } from "../store/limits.ts";
 import type { Agent } from "../../schemas/agents.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { formatDuration } from "../../schemas/duration.ts";
@@ -73,4 +77,24 @@ function toItem(agent: CountedAgent, stalled: boolean): Agent {
     usage: agent.usage,
     options: definition && optionsOf(definition, agent.kind),
   };
+}
+
+/** The limits in force, as items. */
+export async function limitItems(context: Context): Promise<Limit[]> {
+  const store = await context.store();
+  const { limits, spent, holders } = await readLimits(store);
+  const alive = holders.filter((agent) => !hasLostOwner(context, store, agent));
+  const used: Partial<Limits> = {
+    running: alive.filter(({ kind }) => kind === "model").length,
+    running_commands: alive.filter(({ kind }) => kind === "command").length,
+    usd_per_day: spent.usd,
+    tokens_per_day: spent.tokens,
+  };
+  return (Object.keys(DEFAULT_LIMITS) as LimitName[]).map((key) => ({
+    type: "Limit",
+    key,
+    value: limits[key] === Infinity ? null : limits[key],
+    default: DEFAULT_LIMITS[key],
+    ...(key in used && { used: used[key] }),
+  }));
 }

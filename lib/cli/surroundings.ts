@@ -2,7 +2,7 @@
 import { RouseError } from "../../schemas/error.ts";
 import { ownSurroundings } from "../requests/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
-import { prepareDescriptors } from "../process/descriptors.ts";
+import { closeInheritedDescriptors } from "../process/descriptors.ts";
 import type { ByteSource } from "../util/text_file.ts";
 import { note, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
@@ -16,7 +16,7 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   const interrupt = new AbortController();
   let trapped = false;
   if (detached) {
-    prepareDescriptors();
+    closeInheritedDescriptors();
     // The parent holds the other end of standard input for as long as it reads our output.
     Deno.stdin.read(new Uint8Array(1)).finally(printer.loseReader).catch(() => {});
   }

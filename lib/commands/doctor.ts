@@ -1,4 +1,4 @@
-import type { Check, Orphan, OrphanEnded } from "../../schemas/doctor.ts";
+import type { Check } from "../../schemas/doctor.ts";
 import { badInput, errorItem, RouseError, warningItem } from "../../schemas/error.ts";
 import { flag } from "../../schemas/requests.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";

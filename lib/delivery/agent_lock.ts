@@ -32,20 +32,16 @@ export async function waitForAgentLock(
 
 /** A lock that was won. Either dispose of it, or `drain` it. */
 export class AgentLock implements Disposable {
-  readonly #context: Context;
-  readonly #agent: AgentRecord;
-  #lock: Lock | null;
-
-  constructor(context: Context, agent: AgentRecord, lock: Lock) {
-    this.#context = context;
-    this.#agent = agent;
-    this.#lock = lock;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly agent: AgentRecord,
+    private lock: Lock | null,
+  ) {}
 
   /** Releases the lock, and has the agent woken if it has work. */
   [Symbol.dispose](): void {
-    this.#lock?.[Symbol.dispose]();
-    this.#context.wakeups.owe([this.#agent.address]);
+    this.lock?.[Symbol.dispose]();
+    this.context.wakeups.owe([this.agent.address]);
   }
 
   /**
@@ -53,15 +49,15 @@ export class AgentLock implements Disposable {
    * while the agent has work and nobody else has taken over. After `ending` it does not look again.
    */
   async drain(ending: AbortSignal, work: () => Promise<void>): Promise<void> {
-    const { address, id } = this.#agent;
-    while (this.#lock) {
+    const { address, id } = this.agent;
+    while (this.lock) {
       {
-        using _lock = this.#lock;
+        using _lock = this.lock;
         await work();
       }
-      this.#lock = ending.aborted ? null : await retryTransient(ending, async () => {
-        const [agent] = await agentsWithWork(await this.#context.store(), { exactly: [address] });
-        return agent?.id === id ? await tryLock(lockPath(this.#context.home(), agent)) : null;
+      this.lock = ending.aborted ? null : await retryTransient(ending, async () => {
+        const [agent] = await agentsWithWork(await this.context.store(), { exactly: [address] });
+        return agent?.id === id ? await tryLock(lockPath(this.context.home(), agent)) : null;
       });
     }
   }

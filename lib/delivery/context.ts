@@ -1,13 +1,13 @@
 // All that a command may know of the world. The entry points make it; nothing below reads globals.
 import { resolve } from "@std/path";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
-import { ErrorItem } from "../../schemas/stream.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Store, Topic } from "../store/store.ts";
 import type { Bell } from "../util/bell.ts";
 import type { Env } from "../util/environment.ts";
 import type { ByteSource } from "../util/text_file.ts";
-import { Wakeups } from "./wakeups.ts";
+import type { Wakeups } from "./wakeups.ts";
 
 /** What an entry point knows: the CLI, the library or the MCP server. */
 export interface Surroundings {

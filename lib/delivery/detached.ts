@@ -7,6 +7,7 @@ import {
   warningItem,
 } from "../../schemas/error.ts";
 import { inheritable } from "../identity/inheritance.ts";
+import { attempt } from "../util/files.ts";
 import { readLines } from "../util/lines.ts";
 import { onAbort, sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
@@ -55,7 +56,8 @@ async function* itemsOfChild(
   const chunks = { [Symbol.asyncIterator]: () => ({ next: () => reader.read() }) };
   try {
     for await (const { lines } of readLines(chunks as AsyncIterable<Uint8Array>)) {
-      const items: Item[] = lines.flatMap(parseWhole);
+      // A child that is killed may leave half a line.
+      const items: Item[] = lines.flatMap((line) => attempt(() => JSON.parse(line)) ?? []);
       const fatal = items.filter(isErrorItem).find((item) => item.fatal);
       if (fatal && fatal.code !== "interrupted") throw relayedError(fatal);
       yield items.filter((item) => item !== fatal);
@@ -67,15 +69,6 @@ async function* itemsOfChild(
     child.unref();
     await letGo();
     if (order.watch) await child.stdin.close().catch(() => {});
-  }
-}
-
-/** A child that is killed may leave half a line. */
-function parseWhole(line: string): Item[] {
-  try {
-    return [JSON.parse(line)];
-  } catch {
-    return [];
   }
 }
 

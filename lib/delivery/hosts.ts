@@ -4,8 +4,8 @@ import type { Definition } from "../../schemas/definition.ts";
 import { RouseError } from "../../schemas/error.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
+import { ifPresent, inDirectory, removeTree, syncToDisk } from "../util/files.ts";
 import { sha256 } from "../util/sha256.ts";
-import { ifPresent, inDirectory, removeTree } from "../util/files.ts";
 import { definitionsDirectory } from "./paths.ts";
 
 type Defined = { uid: string; address: string; definition: Definition | null };
@@ -34,10 +34,7 @@ async function recordPath(home: string, { uid, address, definition }: Defined): 
 export async function recordDefinition(home: string, agent: Defined): Promise<void> {
   const path = await recordPath(home, agent);
   inDirectory(path, () => Deno.writeTextFileSync(path, ""));
-  for (const made of [path, join(path, ".."), join(path, "../.."), home]) {
-    using file = Deno.openSync(made);
-    file.syncSync();
-  }
+  [path, join(path, ".."), join(path, "../.."), home].forEach(syncToDisk);
 }
 
 /** Takes back the word given for a definition, so that the store cannot bring it back. */

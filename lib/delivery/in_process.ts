@@ -12,7 +12,7 @@ import { attempt } from "../util/files.ts";
 import { Merge } from "../util/merge.ts";
 import type { Output } from "../util/output.ts";
 import { onAbort, sleep } from "../util/time.ts";
-import { AgentLock, tryAgentLock } from "./agent_lock.ts";
+import { type AgentLock, tryAgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
 import { checkDefinitionOrigin } from "./hosts.ts";
 import { Owner } from "./owner.ts";
@@ -26,9 +26,6 @@ import { watch, type Watched } from "./watch.ts";
 const SPARE_DESCRIPTORS = 20;
 // Starting turns would slow the marker, so they wait for it to be read, but no longer than this.
 const MARKER_HEAD_START_MS = 100;
-// The last process to close the store folds its journal back in, and on Linux two that drop file
-// watches together take up to 15 ms longer. Nobody waits for a detached owner, so it leaves last.
-const LEAVE_LAST_MS = 20;
 
 type Item = Resolution | typeof MARKER;
 
@@ -196,6 +193,5 @@ export async function* deliverInProcess(
   // Kept between turns, since setting a watch up and taking it down are both slow.
   using _halted = context.bell("halted").listen(() => {});
   yield* delivery.output;
-  if (context.detached) await sleep(LEAVE_LAST_MS, context.ending);
   context.ending.throwIfAborted();
 }

@@ -1,10 +1,10 @@
 import { EXIT, RouseError, warningItem } from "../../schemas/error.ts";
-import { ErrorItem } from "../../schemas/stream.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { requireStateDir } from "../process/state_dir.ts";
 import { connect, type Connection, storeExists } from "../store/connection.ts";
 import type { Store, Topic } from "../store/store.ts";
-import { Bell } from "../util/bell.ts";
+import type { Bell } from "../util/bell.ts";
 import { after } from "../util/time.ts";
 import type { Context, Surroundings } from "./context.ts";
 import { wakeOwed } from "./wake.ts";

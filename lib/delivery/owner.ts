@@ -14,7 +14,7 @@ import type { Store } from "../store/store.ts";
 import { isTransient, retryTransient } from "../store/transient.ts";
 import { Bell, ticks } from "../util/bell.ts";
 import { onAbort } from "../util/time.ts";
-import { AgentLock } from "./agent_lock.ts";
+import type { AgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
 import { recover } from "./recovery.ts";
 import { checkRunnable } from "./runnable.ts";
@@ -27,56 +27,50 @@ const RECHECK_MS = 5000;
 
 /** Runs the turns of any number of agents in this process. */
 export class Owner {
-  readonly #context: Context;
-  readonly #store: Store;
-  readonly #ending: AbortSignal;
   readonly #pidFiles: PidFileWriter;
   readonly #lines: Record<string, SlotLine> = {};
 
   /** `ending` ends the turns and leaves their mail pending. */
   constructor(
-    context: Context,
-    store: Store,
-    ending: AbortSignal,
+    private readonly context: Context,
+    private readonly store: Store,
+    private readonly ending: AbortSignal,
   ) {
-    this.#context = context;
-    this.#store = store;
-    this.#ending = ending;
     this.#pidFiles = new PidFileWriter(context.home(), context.now());
   }
 
   /** Drains an agent whose lock was won, and releases the lock. */
   drain(agent: AgentRecord, lock: AgentLock, newLog: () => LogWriter): Promise<void> {
-    return lock.drain(this.#ending, async () => {
+    return lock.drain(this.ending, async () => {
       const log = newLog();
       // A step that fails half way is safe to take again: the next one recovers its turn.
       while (await this.#retry(() => this.#step(agent, log)));
       log.flush();
-      if (this.#ending.aborted) await this.#retry(() => markAtRest(this.#store, agent));
+      if (this.ending.aborted) await this.#retry(() => markAtRest(this.store, agent));
     });
   }
 
   #retry<T>(transaction: () => Promise<T>): Promise<T> {
-    return retryTransient(this.#ending, transaction);
+    return retryTransient(this.ending, transaction);
   }
 
   /** Does the next thing that the agent needs. Returns false if that was nothing. */
   async #step(known: AgentRecord, log: LogWriter): Promise<boolean> {
-    const agent = await reloadAgent(this.#store, known);
-    if (!agent?.definition || this.#ending.aborted) return false;
+    const agent = await reloadAgent(this.store, known);
+    if (!agent?.definition || this.ending.aborted) return false;
     const runner = await loadRunner(agent.definition.runner);
     const obstacle = await checkRunnable(agent);
     if (agent.turnId && runner.adopts && !agent.interrupt && !obstacle) {
-      const messages = await this.#retry(() => mailInTurn(this.#store, agent));
+      const messages = await this.#retry(() => mailInTurn(this.store, agent));
       return await this.#turn(agent, runner, messages, true, log);
     }
     if (agent.turnId) {
-      await recover(this.#context, agent, log);
+      await recover(this.context, agent, log);
       return true;
     }
     const blocked = obstacle?.message ?? await this.#prepare(agent, runner, log);
     if (blocked) {
-      await this.#retry(() => markBlocked(this.#store, agent, blocked));
+      await this.#retry(() => markBlocked(this.store, agent, blocked));
       return false;
     }
     const step = await this.#awaitTurn(agent, runner, log);
@@ -93,10 +87,10 @@ export class Owner {
     if (!runner.prepare) return;
     const scope = { exactly: [agent.address] };
     const hasNoWork = async (): Promise<boolean> =>
-      (await agentsWithWork(this.#store, scope)).length === 0;
+      (await agentsWithWork(this.store, scope)).length === 0;
     if (await this.#retry(hasNoWork)) return;
     await using interrupt = this.#interruptWhen("changed", hasNoWork);
-    const unready = await runnerContext(this.#context, agent, interrupt.signal, log)
+    const unready = await runnerContext(this.context, agent, interrupt.signal, log)
       .then((context) => runner.prepare!(context))
       .catch((error: unknown) => {
         if (isTransient(error)) throw error;
@@ -107,12 +101,12 @@ export class Owner {
 
   /** Asks for a turn until there is one, or no work. */
   async #awaitTurn(agent: AgentRecord, runner: Runner, log: LogWriter): Promise<Step> {
-    const line = this.#lines[agent.kind] ??= new SlotLine(this.#context);
+    const line = this.#lines[agent.kind] ??= new SlotLine(this.context);
     const id = crypto.randomUUID();
     const batchBytes = runner.batchBytes ?? PAGE.bytes;
     const ask = (): Promise<Step> =>
-      this.#retry(() => beginTurn(this.#store, agent, { id, batchBytes, log: log.position }));
-    if (this.#ending.aborted) return { next: "look_again" };
+      this.#retry(() => beginTurn(this.store, agent, { id, batchBytes, log: log.position }));
+    if (this.ending.aborted) return { next: "look_again" };
     const first = await ask();
     if (first.next !== "wait") return first;
 
@@ -120,12 +114,12 @@ export class Owner {
     log.item({ type: "Waiting", ...waiting });
     const called = new Bell();
     const bells = ticket === null
-      ? [this.#context.bell("changed")]
-      : [this.#context.bell("halted"), called];
+      ? [this.context.bell("changed")]
+      : [this.context.bell("halted"), called];
     const until = waiting.until ? Date.parse(waiting.until) : Infinity;
-    const patience = (): number => Math.min(until - this.#context.now() + 1, RECHECK_MS);
+    const patience = (): number => Math.min(until - this.context.now() + 1, RECHECK_MS);
     try {
-      for await (const _ of ticks(bells, this.#ending, patience)) {
+      for await (const _ of ticks(bells, this.ending, patience)) {
         if (ticket !== null) line.stand(called, ticket);
         const step = await ask();
         if (step.next !== "wait") return step;
@@ -146,17 +140,17 @@ export class Owner {
     log: LogWriter,
   ): Promise<boolean> {
     await using interrupt = this.#interruptWhen("halted", async () => {
-      const now = await reloadAgent(this.#store, agent);
+      const now = await reloadAgent(this.store, agent);
       // A host of the same name with other locks may have closed this turn, taking us for dead.
       return now?.turnId !== agent.turnId || now.interrupt;
     });
     const { closing, pidFiles } = await runTurn({
-      context: this.#context,
+      context: this.context,
       pidFiles: this.#pidFiles,
       interrupt: interrupt.signal,
       ...{ agent, runner, messages, adopted, log },
     });
-    const closed = await this.#retry(() => endTurn(this.#store, agent.turnId!, closing));
+    const closed = await this.#retry(() => endTurn(this.store, agent.turnId!, closing));
     for (const { path } of pidFiles) removePidFile(path);
     if (!closed) return true;
     log.item(closed.ended);
@@ -171,11 +165,11 @@ export class Owner {
     const interrupt = new AbortController();
     const over = new AbortController();
     const ending = onAbort(
-      this.#ending,
+      this.ending,
       () => interrupt.abort(new Error("Its owner was told to end.")),
     );
     const watching = (async (): Promise<void> => {
-      for await (const _ of ticks([this.#context.bell(topic)], over.signal, RECHECK_MS)) {
+      for await (const _ of ticks([this.context.bell(topic)], over.signal, RECHECK_MS)) {
         if (await isStopped().catch(() => false)) {
           return interrupt.abort(new Error("The agent was stopped."));
         }

@@ -1,6 +1,6 @@
 // What a delivery is asked for, and what it answers.
-import { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
-import { ErrorItem } from "../../schemas/stream.ts";
+import type { AgentActive, AgentSpawned } from "../../schemas/agents.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
 
 /** Follows the last resolution of a delivery. */
 export const MARKER = "AllAgentsActive" as const;

@@ -15,13 +15,10 @@ const REAP_EVERY_MS = 1000;
  * fleet. Here only the first asks it again, so that a long line costs no more than a short one.
  */
 export class SlotLine {
-  readonly #context: Context;
   readonly #places = new Map<Bell, number>();
   #watching: { stop: AbortController; done: Promise<void> } | undefined;
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   /** Stands in line with a ticket. `bell` rings whenever asking again could help. */
   stand(bell: Bell, ticket: number): void {
@@ -48,7 +45,7 @@ export class SlotLine {
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
-    for await (const _ of chances(this.#context, signal)) this.#callFirst();
+    for await (const _ of chances(this.context, signal)) this.#callFirst();
   }
 }
 

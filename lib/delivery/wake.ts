@@ -1,5 +1,4 @@
 // The one way in which agents are woken.
-import type { AgentActive } from "../../schemas/agents.ts";
 import { errorItem, isErrorItem } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { type AgentRecord, agentsWithWork } from "../store/agents.ts";

@@ -1,4 +1,4 @@
-import { ErrorItem } from "../../schemas/stream.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
 
 /** Wakes agents that have work, and returns the errors of those that cannot be woken. */
 export type Waker = (addresses: string[]) => Promise<ErrorItem[]>;

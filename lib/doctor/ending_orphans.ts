@@ -1,6 +1,6 @@
-import { Orphan, OrphanEnded } from "../../schemas/doctor.ts";
+import type { Orphan, OrphanEnded } from "../../schemas/doctor.ts";
 import { errorItem } from "../../schemas/error.ts";
-import { ErrorItem } from "../../schemas/stream.ts";
+import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Context } from "../delivery/context.ts";
 import { readLines } from "../util/lines.ts";
 import { chunksOf } from "../util/text_file.ts";

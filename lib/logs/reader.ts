@@ -5,7 +5,7 @@ import type { AgentRecord, LogPosition } from "../store/agents.ts";
 import { nextTurnEnd } from "../store/end_turn.ts";
 import type { Store } from "../store/store.ts";
 import { byteLength } from "../util/bytes.ts";
-import { attempt, ifPresent } from "../util/files.ts";
+import { attempt, ifPresent, readAt } from "../util/files.ts";
 import { Ndjson } from "../util/output.ts";
 import { segmentPath, segmentsIn } from "./writer.ts";
 
@@ -18,17 +18,10 @@ function readWholeLines(path: string, offset: number): Uint8Array | undefined {
   using file = ifPresent(() => Deno.openSync(path));
   if (!file) return undefined;
   const left = file.statSync().size - offset;
-  const read = (from: number, length: number): Uint8Array => {
-    const bytes = new Uint8Array(length);
-    file.seekSync(offset + from, Deno.SeekMode.Start);
-    let filled = 0;
-    for (let n; filled < length && (n = file.readSync(bytes.subarray(filled)));) filled += n;
-    return bytes.subarray(0, filled);
-  };
   for (let from = 0; from < left; from += CHUNK) {
-    const bytes = read(from, Math.min(CHUNK, left - from));
+    const bytes = readAt(file, offset + from, Math.min(CHUNK, left - from));
     const end = bytes.lastIndexOf(10) + 1;
-    if (end > 0) return from === 0 ? bytes.subarray(0, end) : read(0, from + end);
+    if (end > 0) return from === 0 ? bytes.subarray(0, end) : readAt(file, offset, from + end);
   }
   return new Uint8Array(0);
 }

@@ -1,6 +1,6 @@
 // The end of a log, read backwards.
 import type { Event, Stderr, Text, TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
-import { attempt } from "../util/files.ts";
+import { attempt, readAt } from "../util/files.ts";
 import { segmentPath, segmentsIn } from "./writer.ts";
 
 /** An item of a log. */
@@ -12,9 +12,7 @@ export function* newestItems(directory: string, bytes: number): Generator<Logged
     using file = attempt(() => Deno.openSync(segmentPath(directory, segment)));
     if (!file || bytes <= 0) return;
     const { size } = file.statSync();
-    const tail = new Uint8Array(Math.min(size, bytes));
-    file.seekSync(size - tail.length, Deno.SeekMode.Start);
-    for (let at = 0, n; at < tail.length && (n = file.readSync(tail.subarray(at)));) at += n;
+    const tail = readAt(file, Math.max(size - bytes, 0), Math.min(size, bytes));
     const lines = new TextDecoder().decode(tail).split("\n").slice(size > bytes ? 1 : 0, -1);
     bytes -= size;
     for (const line of lines.reverse()) {

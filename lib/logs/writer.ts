@@ -2,15 +2,12 @@
 import { join } from "@std/path";
 import { MAX } from "../../schemas/sizes.ts";
 import type { TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
-import { attempt, inDirectory, namesIn } from "../util/files.ts";
 import type { LogPosition } from "../store/agents.ts";
+import { attempt, inDirectory, namesIn, readAt } from "../util/files.ts";
 
 const SEGMENT_BYTES = 16 << 20;
 const SEGMENTS_KEPT = 8;
 const SLICE = 1 << 16;
-// What one read of a pipe comes to as items, so that it takes one write.
-const LONGEST_RUN = 1.5 * SLICE;
-const ITEM_OVERHEAD = 26;
 const EVENT_HEAD = '{"type":"Event","event":';
 const encoder = new TextEncoder();
 const scratch = new Uint8Array(4 * SLICE);
@@ -32,9 +29,7 @@ export function endOfLog(directory: string): LogPosition {
   using file = Deno.openSync(segmentPath(directory, segment));
   const offset = file.statSync().size;
   if (offset === 0) return { segment, offset };
-  file.seekSync(-1, Deno.SeekMode.End);
-  const last = new Uint8Array(1);
-  file.readSync(last);
+  const last = readAt(file, offset - 1, 1);
   return last[0] === 10 ? { segment, offset } : { segment: segment + 1, offset: 0 };
 }
 
@@ -45,8 +40,6 @@ export class LogWriter {
   #lastEnded = 0;
   #end: LogPosition | undefined;
   #buffer = "";
-  // Short lines of one type, which follow the buffer. Wrapped together, they make little garbage.
-  #run = { type: "", texts: [] as string[], length: 0 };
 
   /** `onWrite` is told of each write, with the last turn whose end was added. */
   constructor(directory: string, onWrite: (lastEnded: number) => void = () => {}) {
@@ -72,54 +65,30 @@ export class LogWriter {
 
   /** Adds a line that the agent wrote. */
   text(type: "Text" | "Stderr", text: string, truncated = false): void {
-    if (!truncated && text.length <= SLICE) return this.#extendRun(type, text);
     const tail = truncated ? ',"truncated":true}\n' : "}\n";
-    this.#addWithText(
-      `{"type":"${type}","text":`,
-      text,
-      tail,
-      truncated ? MAX.outputLine : Infinity,
-    );
+    const room = truncated ? MAX.outputLine : Infinity;
+    this.#addWithText(`{"type":"${type}","text":`, text, tail, room);
   }
 
   /** Adds a JSON object of the agent's own, as it is. A CR in it can only be white space. */
   event(json: string): void {
     const event = json.includes("\r") ? json.replaceAll("\r", " ") : json;
-    if (event.length <= SLICE) return this.#extendRun("Event", event);
+    if (event.length <= SLICE) return this.#add(`${EVENT_HEAD}${event}}\n`);
     this.flush();
     this.#write([EVENT_HEAD, event, "}\n"]);
   }
 
   /** Writes what has been added. */
   flush(): void {
-    const lines = this.#buffer + this.#endRun();
+    const lines = this.#buffer;
     this.#buffer = "";
     if (lines) this.#write([lines]);
   }
 
-  #add(line: string, nextRun = ""): void {
-    if (!this.#buffer && !this.#run.type) queueMicrotask(() => this.flush());
-    this.#buffer += this.#endRun() + line;
+  #add(line: string): void {
+    if (!this.#buffer) queueMicrotask(() => this.flush());
+    this.#buffer += line;
     if (this.#buffer.length > SLICE) this.flush();
-    this.#run.type = nextRun;
-  }
-
-  #extendRun(type: string, text: string): void {
-    if (this.#run.type !== type) this.#add("", type);
-    this.#run.texts.push(text);
-    if ((this.#run.length += text.length + ITEM_OVERHEAD) > LONGEST_RUN) this.flush();
-  }
-
-  #endRun(): string {
-    const { type, texts } = this.#run;
-    this.#run = { type: "", texts: [], length: 0 };
-    if (texts.length === 0) return "";
-    if (type === "Event") return `${EVENT_HEAD}${texts.join(`}\n${EVENT_HEAD}`)}}\n`;
-    const head = `{"type":"${type}","text":`;
-    // Indented, an array has a line for each text, and no other line end.
-    return `${head}${
-      JSON.stringify(texts, null, 1).slice(3, -2).replaceAll(",\n ", `}\n${head}`)
-    }}\n`;
   }
 
   #addWithText(head: string, text: string, tail: string, room = Infinity): void {

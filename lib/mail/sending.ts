@@ -1,5 +1,4 @@
 // What `enqueue`, `message` and `spawn` share: reading a message, and queueing it.
-import { resolve } from "@std/path";
 import * as z from "zod/mini";
 import { isBelow, ROOT } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";

@@ -18,7 +18,6 @@ const OWNER_DEATHS_IN_A_ROW = 5;
 
 /** One command's wait. Inside a turn it gives up the turn's slot until disposed. */
 export class Waiter implements AsyncDisposable {
-  readonly #context: Context;
   readonly #lease = crypto.randomUUID();
   #held: { at: number; targets: string } | undefined;
   #probedAt = -Infinity;
@@ -26,42 +25,41 @@ export class Waiter implements AsyncDisposable {
   #deaths = 0;
   #offline = 0;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(private readonly context: Context) {
     this.#probedElsewhereAt = context.now();
   }
 
   /** Yields now, and whenever the store may have changed. Throws when the wait is given up. */
   async *changes(...more: Parameters<typeof ticks>[0]): AsyncGenerator<void> {
-    yield* ticks([this.#context.bell("changed"), ...more], this.#context.signal, 250);
-    this.#context.signal.throwIfAborted();
+    yield* ticks([this.context.bell("changed"), ...more], this.context.signal, 250);
+    this.context.signal.throwIfAborted();
   }
 
   /** Says whom this command waits for. Call it at each look. Throws if that would deadlock. */
   async waitsFor(targets: AgentRecord[]): Promise<void> {
-    const { caller: { turn }, now } = this.#context;
+    const { caller: { turn }, now } = this.context;
     if (turn === null) return;
     const held = { at: now(), targets: targets.map(({ id }) => id).join() };
     if (held.targets === this.#held?.targets && held.at - this.#held.at < LEASE_MS / 3) return;
-    this.#context.trapSignals?.();
-    await holdWait(await this.#context.store(), { lease: this.#lease, turn }, targets);
+    this.context.trapSignals?.();
+    await holdWait(await this.context.store(), { lease: this.#lease, turn }, targets);
     this.#held = held;
   }
 
   /** Wakes those of these agents that lack an owner. Returns the errors of any that cannot be. */
   async keepAwake(agents: AgentRecord[]): Promise<ErrorItem[]> {
-    if (this.#context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
-    this.#probedAt = this.#context.now();
-    const store = await this.#context.store();
+    if (this.context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
+    this.#probedAt = this.context.now();
+    const store = await this.context.store();
     const elsewhere = this.#probedAt - this.#probedElsewhereAt >= PROBE_ELSEWHERE_EVERY_MS;
     const asleep = agents.filter((agent) =>
-      isHere(store, agent) ? !hasOwner(this.#context, agent) : elsewhere
+      isHere(store, agent) ? !hasOwner(this.context, agent) : elsewhere
     );
     try {
-      const errors = await wakeErrors(this.#context, asleep.map(({ address }) => address));
+      const errors = await wakeErrors(this.context, asleep.map(({ address }) => address));
       this.#deaths = 0;
       if (!elsewhere) return errors;
-      this.#probedElsewhereAt = this.#context.now();
+      this.#probedElsewhereAt = this.context.now();
       const others = errors.filter(({ code }) => code !== "host_offline");
       this.#offline = others.length < errors.length ? this.#offline + 1 : 0;
       return this.#offline < OFFLINE_IN_A_ROW ? others : errors;
@@ -73,7 +71,7 @@ export class Waiter implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    const { turn } = this.#context.caller;
-    if (this.#held) await regainSlot(this.#context, { lease: this.#lease, turn: turn! });
+    const { turn } = this.context.caller;
+    if (this.#held) await regainSlot(this.context, { lease: this.#lease, turn: turn! });
   }
 }

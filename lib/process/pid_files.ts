@@ -25,14 +25,12 @@ function fileSuffix(agent: string): string {
 /** Writes the pid files of one owner. */
 export class PidFileWriter {
   #directory: string;
-  #table: ProcessTable;
   #owner: Pick<PidFile, "parent_pid" | "parent_started" | "boot_id" | "pid_namespace" | "host">;
   #sequence = 0;
 
-  constructor(home: string, now: number, table: ProcessTable = systemTable()) {
+  constructor(home: string, now: number, private table: ProcessTable = systemTable()) {
     const timestamp = new Date(now).toISOString().replace(/[-:.]/g, "");
     this.#directory = join(home, "runs", `${timestamp}-${Deno.pid}`);
-    this.#table = table;
     this.#owner = {
       parent_pid: Deno.pid,
       parent_started: table.read(Deno.pid)?.started ?? "",
@@ -49,7 +47,7 @@ export class PidFileWriter {
       turn_id: turn.id,
       child_pid: pid,
       cwd: turn.cwd,
-      child_started: this.#table.read(pid)?.started ?? "",
+      child_started: this.table.read(pid)?.started ?? "",
       session_serial: sessionSerial(pid),
       ...this.#owner,
     };

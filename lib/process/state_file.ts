@@ -1,7 +1,7 @@
 // The small NDJSON files in the state directory that hold claims and the ledger.
 import { join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { attempt, ifPresent } from "../util/files.ts";
+import { attempt, ifPresent, syncToDisk } from "../util/files.ts";
 import { waitForLock } from "./lock.ts";
 
 function unusable(path: string, error: unknown): RouseError {
@@ -28,18 +28,14 @@ export function readStateFile(home: string, name: string): string | null {
 export function replaceStateFile(home: string, name: string, content: string | object[]): void {
   const path = join(home, name);
   const draft = `${path}.tmp`;
-  const sync = (target: string) => {
-    using file = Deno.openSync(target);
-    file.syncSync();
-  };
   const text = typeof content === "string"
     ? content
     : content.map((value) => `${JSON.stringify(value)}\n`).join("");
   try {
     Deno.writeTextFileSync(draft, text, { mode: 0o600 });
-    sync(draft);
+    syncToDisk(draft);
     Deno.renameSync(draft, path);
-    sync(home);
+    syncToDisk(home);
   } catch (error) {
     attempt(() => Deno.removeSync(draft));
     throw unusable(path, error);

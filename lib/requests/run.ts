@@ -1,7 +1,7 @@
 // The one way from a request to its items, for the CLI, the library and MCP.
 import { toMilliseconds } from "../../schemas/duration.ts";
 import { badInput } from "../../schemas/error.ts";
-import { COMMON, type Parsed } from "../../schemas/requests.ts";
+import type { COMMON, Parsed } from "../../schemas/requests.ts";
 import type { Context, Surroundings } from "../delivery/context.ts";
 import { openContext } from "../delivery/open_context.ts";
 import { didYouMean } from "../util/nearest.ts";

@@ -37,14 +37,11 @@ function judge(
 
 /** The client's side of one turn. */
 class Client {
-  #exchange: Exchange;
   #calls = new Map<string, acp.ToolCallUpdate>();
   #stage: "starting" | "loading" | "configuring" | "prompting" = "starting";
   #cost?: number;
 
-  constructor(exchange: Exchange) {
-    this.#exchange = exchange;
-  }
+  constructor(private exchange: Exchange) {}
 
   /** Opens the session, sends the prompt, and returns how that went. */
   async talk(
@@ -52,7 +49,7 @@ class Client {
     protocolVersion: number,
     server: acp.McpServer,
   ): Promise<Verdict> {
-    const exchange = this.#exchange;
+    const exchange = this.exchange;
     const { cwd, model } = exchange.turn.definition;
     const hello = await agent.request("initialize", { protocolVersion, clientCapabilities: {} });
     if (hello.protocolVersion !== protocolVersion) {
@@ -96,7 +93,7 @@ class Client {
 
   /** The verdict on an error response, which depends on what was asked. */
   refused(error: acp.RequestError): Verdict {
-    const { turn } = this.#exchange;
+    const { turn } = this.exchange;
     if (this.#stage !== "configuring") {
       return judge(turn, error, this.#stage === "loading" ? "gone" : "failed");
     }
@@ -109,7 +106,7 @@ class Client {
   /** Takes in one update. Those before the prompt replay earlier turns. */
   update(update: acp.SessionUpdate, line: string): void {
     if (this.#stage !== "prompting") return;
-    const exchange = this.#exchange;
+    const exchange = this.exchange;
     if (update.sessionUpdate === "agent_message_chunk") {
       if (update.content.type === "text") exchange.hear(update.content.text);
     } else if (update.sessionUpdate === "usage_update") {
@@ -128,9 +125,9 @@ class Client {
   /** Answers a request for permission. */
   permit({ toolCall, options }: acp.RequestPermissionRequest): acp.RequestPermissionResponse {
     const call = this.#merge(toolCall);
-    const option = choosePermission(this.#exchange.turn.definition, call, options);
+    const option = choosePermission(this.exchange.turn.definition, call, options);
     if (!option?.kind.startsWith("allow")) {
-      this.#exchange.denied.add(call.name ?? call.title ?? call.toolCallId);
+      this.exchange.denied.add(call.name ?? call.title ?? call.toolCallId);
     }
     return {
       outcome: option

@@ -170,12 +170,9 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `claude` runner. */
-export const runner: Runner = {
+export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "claude",
-  ...modelRunner(
-    byUuid(speak),
-    (context, id) => ({
-      command: [context.definition.program, ...claudeOptions(context), `--resume=${id}`],
-    }),
-  ),
-};
+  open: (context, id) => ({
+    command: [context.definition.program, ...claudeOptions(context), `--resume=${id}`],
+  }),
+});

@@ -142,13 +142,10 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `codex` runner. */
-export const runner: Runner = {
+export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "codex",
-  ...modelRunner(
-    byUuid(speak),
-    // The shared background server would keep the thread open after the person has left.
-    (context, id) => ({
-      command: [context.definition.program, "resume", "--no-daemon", ...options(context), id],
-    }),
-  ),
-};
+  // The shared background server would keep the thread open after the person has left.
+  open: (context, id) => ({
+    command: [context.definition.program, "resume", "--no-daemon", ...options(context), id],
+  }),
+});

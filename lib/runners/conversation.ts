@@ -1,5 +1,7 @@
 // The life of a conversation over many processes, the same for every model runner.
 import { RouseError } from "../../schemas/error.ts";
+import type { Env } from "../util/environment.ts";
+import { sha256 } from "../util/sha256.ts";
 import { waitForAttachedCli } from "./attached.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
 import type { Outcome } from "./outcome.ts";
@@ -14,16 +16,17 @@ const REPLACES = "What follows replaces rouse's earlier introduction, and any in
 /** Runs a CLI once. What it returns holds only if the exchange has no verdict of its own. */
 type Speak = (exchange: Exchange) => Promise<Verdict>;
 
-/** A runner for a model. `open` gives the command that opens a conversation for a person. */
-export function modelRunner(
-  speak: Speak,
-  open?: (
-    context: RunnerContext,
-    id: string,
-  ) => { command: string[]; env?: Record<string, string> },
-): Runner {
+/** What a runner knows of its vendor's own CLI. */
+interface VendorCli extends Pick<Runner, "vendorCli"> {
+  /** The command that opens a conversation for a person. */
+  open?(context: RunnerContext, id: string): { command: string[]; env?: Env };
+}
+
+/** A runner for a model. */
+export function modelRunner(speak: Speak, { vendorCli, open }: VendorCli = {}): Runner {
   return {
     isModel: true,
+    vendorCli,
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
     prepare: open && waitForAttachedCli,
@@ -38,7 +41,7 @@ export function modelRunner(
  */
 async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
   const introduction = preamble(turn);
-  const introduced = await digest(introduction);
+  const introduced = (await sha256(introduction)).slice(0, 16);
   const run = async (resume: string | null, notes: Notes): Promise<[Exchange, Verdict]> => {
     const known = notes.introduced === introduced;
     const told = notes.introduced ? `${REPLACES}\n\n${introduction}` : introduction;
@@ -118,9 +121,4 @@ export function rateLimited(reason: string): Verdict {
 
 function sentence(text: string): string {
   return text.trim().replace(/\.?$/, ".");
-}
-
-async function digest(text: string): Promise<string> {
-  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
-  return new Uint8Array(hash, 0, 8).toHex();
 }

@@ -33,10 +33,8 @@ export interface Notes extends Memory {
 
 /** A runner tells this what its CLI's events mean. */
 export class Exchange {
-  readonly turn: Turn;
   /** The conversation to carry on, or null to begin one. */
   readonly resume: string | null;
-  readonly prompt: string;
   /** Stored with the turn's end. */
   readonly notes: Notes;
   /** The ids of the tool calls under way. */
@@ -56,11 +54,9 @@ export class Exchange {
   #child?: TurnProcess;
   #deadline?: Disposable;
 
-  constructor(turn: Turn, resume: string | null, notes: Notes, prompt: string) {
-    this.turn = turn;
+  constructor(readonly turn: Turn, resume: string | null, notes: Notes, readonly prompt: string) {
     this.resume = resume;
     this.notes = notes;
-    this.prompt = prompt;
     this.#silence = silenceTimeout(turn.env);
   }
 

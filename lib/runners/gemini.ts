@@ -149,13 +149,10 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 }
 
 /** The `gemini` runner. */
-export const runner: Runner = {
+export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "gemini",
-  ...modelRunner(
-    byUuid(speak),
-    (context, id) => ({
-      command: [context.definition.program, ...options(context), `--resume=${id}`],
-      env: geminiHome(context),
-    }),
-  ),
-};
+  open: (context, id) => ({
+    command: [context.definition.program, ...options(context), `--resume=${id}`],
+    env: geminiHome(context),
+  }),
+});

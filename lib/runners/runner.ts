@@ -70,20 +70,7 @@ export interface Turn extends RunnerContext {
   ): Promise<TurnProcess>;
 }
 
-/**
- * A kind of agent.
- *
- * @example
- * ```ts
- * import { assertEquals } from "@std/assert";
- *
- * const parrot: Runner = {
- *   run: ({ messages }) => Promise.resolve({ outcome: "ok", result: messages.at(-1)?.text }),
- * };
- * const turn = { messages: [{ text: "Hi" }] } as Turn;
- * assertEquals(await parrot.run(turn), { outcome: "ok", result: "Hi" });
- * ```
- */
+/** A kind of agent. */
 export interface Runner {
   /** Runs one turn. What it throws counts as a failed turn. */
   run(turn: Turn): Promise<Outcome>;

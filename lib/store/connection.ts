@@ -4,7 +4,7 @@ import { causeOf, RouseError } from "../../schemas/error.ts";
 import { requireStateDir } from "../process/state_dir.ts";
 import { Bell, fileBell } from "../util/bell.ts";
 import { type Env, variable } from "../util/environment.ts";
-import { attempt, inDirectory, namesIn } from "../util/files.ts";
+import { attempt, ifPresent, inDirectory, namesIn, syncToDisk } from "../util/files.ts";
 import { openSqlite } from "./sqlite.ts";
 import type { Database, Store, StoreOptions, Topic } from "./store.ts";
 
@@ -20,19 +20,12 @@ export function storePath(home: string): string {
   return join(home, "rouse.db");
 }
 
-function isMissing(path: string): boolean {
-  try {
-    Deno.statSync(path);
-    return false;
-  } catch (error) {
-    // Any other error is for opening to report.
-    return error instanceof Deno.errors.NotFound;
-  }
-}
-
 /** Whether there is a store to open. */
 export function storeExists(env: Env): boolean {
-  return variable(env, "ROUSE_STORE") !== undefined || !isMissing(storePath(requireStateDir(env)));
+  if (variable(env, "ROUSE_STORE")) return true;
+  const path = storePath(requireStateDir(env));
+  // Any error but a missing file is for opening to report.
+  return attempt(() => ifPresent(() => Deno.statSync(path)) !== undefined) ?? true;
 }
 
 /**
@@ -116,9 +109,6 @@ function createPrivately(path: string): void {
   }
   // The first message survives a power cut only if the directories above it do.
   for (let directory = home; directory !== dirname(directory); directory = dirname(directory)) {
-    attempt(() => {
-      using handle = Deno.openSync(directory);
-      handle.syncSync();
-    });
+    attempt(() => syncToDisk(directory));
   }
 }

@@ -1,4 +1,4 @@
-import { Message } from "../../schemas/mail.ts";
+import type { Message } from "../../schemas/mail.ts";
 import { byteLength } from "../util/bytes.ts";
 import { type Param, type Sql, toJson } from "./store.ts";
 

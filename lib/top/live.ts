@@ -19,23 +19,21 @@ class LiveView {
   readonly #tree = new TreeScreen();
   readonly #acted = new Bell();
   readonly #actions = new Set<Promise<void>>();
-  #overview: Overview;
   #screen: Screen = this.#tree;
   /** In place of the help, until the next key. */
   #status: Line | undefined;
   /** What `y` does, if it is the next key. */
   #confirmed: (() => void) | undefined;
 
-  constructor(context: Context, terminal: Terminal, overview: Overview) {
+  constructor(context: Context, terminal: Terminal, private overview: Overview) {
     this.#context = context;
     this.#terminal = terminal;
-    this.#overview = overview;
   }
 
   /** Looks at the fleet again and again, until `signal` aborts and no action is under way. */
   async watch(root: string, signal: AbortSignal): Promise<void> {
     for await (const _ of ticks([this.#acted], signal, LOOK_EVERY_MS)) {
-      this.#overview = await takeOverview(this.#context, root, this.#overview);
+      this.overview = await takeOverview(this.#context, root, this.overview);
       this.draw();
     }
     await Promise.all(this.#actions);
@@ -44,7 +42,7 @@ class LiveView {
   draw(): void {
     const size = terminalSize();
     const rows = Math.max(size.rows - 1, 1);
-    const lines = this.#screen.lines(this.#overview, { ...size, rows });
+    const lines = this.#screen.lines(this.overview, { ...size, rows });
     lines[rows] = this.#status ?? [[this.#screen.help, "dim"]];
     this.#terminal.draw(lines, size);
   }

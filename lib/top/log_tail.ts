@@ -1,5 +1,5 @@
 // The end of an agent's log, for a person.
-import type { Event, Stderr, Text, TurnEnded, TurnStarted, Waiting } from "../../schemas/stream.ts";
+import type { Event } from "../../schemas/stream.ts";
 import { type Logged, newestItems } from "../logs/tail.ts";
 import { counted, lastLineOf, visible } from "../util/text.ts";
 import { clip, type Line, type Tone, wrap } from "./text.ts";

@@ -36,13 +36,10 @@ function write(text: string): void {
 
 /** Draws on the whole screen from `take` until it is given back, or disposed. */
 export class Terminal implements Disposable {
-  readonly #hasColour: boolean;
   /** What each row shows. Null while the terminal is not ours. */
   #shown: string[] | null = null;
 
-  constructor(hasColour: boolean) {
-    this.#hasColour = hasColour;
-  }
+  constructor(private readonly hasColour: boolean) {}
 
   take(): void {
     Deno.stdin.setRaw(true);
@@ -68,7 +65,7 @@ export class Terminal implements Disposable {
     const shown = this.#shown;
     if (!shown) return;
     const paint = ([text, tone = "plain"]: Line[number]): string =>
-      this.#hasColour && text && tone !== "plain" ? `\x1b[${SGR[tone]}m${text}\x1b[0m` : text;
+      this.hasColour && text && tone !== "plain" ? `\x1b[${SGR[tone]}m${text}\x1b[0m` : text;
     this.#shown = Array.from(
       { length: rows },
       (_, row) => clipLine(lines[row] ?? [], columns).map(paint).join(""),

@@ -2,6 +2,8 @@
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
 
+const GRAPHEMES = new Intl.Segmenter();
+
 /** How a piece of text is set off, where there is colour. */
 export type Tone = "plain" | "dim" | "bold" | "good" | "warn" | "bad";
 

@@ -4,13 +4,10 @@ import { after, onAbort } from "./time.ts";
 /** Says "look again". It carries no news, so a ring too many is harmless. */
 export class Bell {
   #listeners = new Set<() => void>();
-  #connect: ((ring: () => void) => Disposable) | undefined;
   #connection: Disposable | undefined;
 
   /** `connect` ties the bell to a source of rings for as long as somebody listens. */
-  constructor(connect?: (ring: () => void) => Disposable) {
-    this.#connect = connect;
-  }
+  constructor(private connect?: (ring: () => void) => Disposable) {}
 
   /** Tells every listener. */
   ring(): void {
@@ -20,7 +17,7 @@ export class Bell {
   /** Calls `listener` at each ring, until disposed. */
   listen(listener: () => void): Disposable {
     this.#listeners.add(listener);
-    this.#connection ??= this.#connect?.(() => this.ring());
+    this.#connection ??= this.connect?.(() => this.ring());
     return {
       [Symbol.dispose]: () => {
         this.#listeners.delete(listener);

@@ -50,6 +50,21 @@ export function writeAtomically(path: string, text: string, mode = 0o600): void 
   }
 }
 
+/** Returns once a file's content, or a directory's entries, are on disk. */
+export function syncToDisk(path: string): void {
+  using file = Deno.openSync(path);
+  file.syncSync();
+}
+
+/** Up to `length` bytes of a file, from `offset` on. */
+export function readAt(file: Deno.FsFile, offset: number, length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  file.seekSync(offset, Deno.SeekMode.Start);
+  let filled = 0;
+  for (let n; filled < length && (n = file.readSync(bytes.subarray(filled)));) filled += n;
+  return bytes.subarray(0, filled);
+}
+
 /** The names in a directory; none if it is not there. */
 export function namesIn(directory: string): string[] {
   return ifPresent(() => Array.from(Deno.readDirSync(directory), (entry) => entry.name)) ?? [];

@@ -5,7 +5,7 @@ import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { tooLarge } from "../../schemas/sizes.ts";
 import { byteLength } from "./bytes.ts";
 import { attempt } from "./files.ts";
-import { onAbort } from "./time.ts";
+import { unlessAborted } from "./time.ts";
 
 const CHUNK = 1 << 16;
 
@@ -17,12 +17,10 @@ export async function* chunksOf(
   opening: ByteSource | Promise<ByteSource>,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array<ArrayBuffer>, void> {
-  const aborted = Promise.withResolvers<never>();
-  using _abort = onAbort(signal, () => aborted.reject(signal!.reason));
-  const source = await Promise.race([opening, aborted.promise]);
+  const source = await unlessAborted(opening, signal);
   try {
     const buffer = new Uint8Array(CHUNK);
-    for (let size; (size = await Promise.race([aborted.promise, source.read(buffer)]));) {
+    for (let size; (size = await unlessAborted(source.read(buffer), signal));) {
       yield buffer.slice(0, size);
     }
   } finally {

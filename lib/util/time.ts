@@ -26,3 +26,11 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   using _abort = onAbort(signal, resolve);
   await promise;
 }
+
+/** The task's result. Throws as soon as `signal` aborts, though the task itself goes on. */
+export async function unlessAborted<T>(task: T | Promise<T>, signal?: AbortSignal): Promise<T> {
+  const { promise, resolve, reject } = Promise.withResolvers<T>();
+  using _abort = onAbort(signal, () => reject(signal!.reason));
+  Promise.resolve(task).then(resolve, reject);
+  return await promise;
+}

@@ -1,5 +1,4 @@
-import type { Limit } from "../../../schemas/limit.ts";
-import { limitItems } from "../../agents/limit_items.ts";
+import { limitItems } from "../../agents/status.ts";
 import { command } from "../../requests/command.ts";
 
 export default command({

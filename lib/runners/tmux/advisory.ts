@@ -53,20 +53,17 @@ export async function askAdvice(
 
 /** Asks in the background, so that a slow answer does not keep a pane from being watched. */
 export class Adviser {
-  readonly #ask: () => Promise<Advice>;
   #latest: Advice | undefined;
   #asking: Promise<void> | undefined;
   #notBefore = 0;
   #pause = 0;
 
-  constructor(ask: () => Promise<Advice>) {
-    this.#ask = ask;
-  }
+  constructor(private readonly ask: () => Promise<Advice>) {}
 
   /** The latest advice asked for since `forget`, if any has come. Asks again, ever less often. */
   advice(): Advice | undefined {
     if (this.#asking || Date.now() < this.#notBefore) return this.#latest;
-    const asking = this.#ask().catch((): Advice => ({ state: "unknown" })).then((advice) => {
+    const asking = this.ask().catch((): Advice => ({ state: "unknown" })).then((advice) => {
       if (this.#asking !== asking) return;
       this.#latest = advice;
       this.#asking = undefined;

@@ -17,34 +17,31 @@ const LONGEST_LINE = Deno.build.os === "linux" ? 4095 : 1023;
 
 /** A `PROGRAM` in a pane. */
 export class AnyProgram implements Occupant {
-  readonly #context: RunnerContext;
-  readonly #pane: Pane;
-  readonly #files: Files;
   readonly #atRest = new Stopwatch();
   readonly #starting = new Stopwatch();
 
-  constructor(context: RunnerContext, pane: Pane, files: Files) {
-    this.#context = context;
-    this.#pane = pane;
-    this.#files = files;
-  }
+  constructor(
+    private readonly context: RunnerContext,
+    private readonly pane: Pane,
+    private readonly files: Files,
+  ) {}
 
   launch(): { command: string[]; env: Env } {
-    const { definition: { program, args }, env } = this.#context;
+    const { definition: { program, args }, env } = this.context;
     return { command: [program, ...args], env };
   }
 
   conversation(): undefined {}
 
   obstacle(view: View): Wait | null {
-    if (!this.#files.has("started")) {
+    if (!this.files.has("started")) {
       const screen = view.rows.join("").trim();
       const resting = this.#atRest.unchanged(screen) > START_MS[screen ? "afterOutput" : "blank"];
       if (!resting && this.#starting.unchanged(view.tty) < START_MS.latest) return A_MOMENT;
-      this.#files.write("started", "");
+      this.files.write("started", "");
     }
     // With no prompt to go by, text before the cursor may as well be the program's own.
-    const prompt = this.#files.handover?.prompt;
+    const prompt = this.files.handover?.prompt;
     const line = beforeCursor(view);
     const typed = prompt !== undefined && (prompt !== "" || view.visited) &&
       line !== prompt && line.startsWith(prompt);
@@ -62,17 +59,17 @@ export class AnyProgram implements Occupant {
   }
 
   paste(view: View, handover: Handover): Promise<void> {
-    this.#files.note(handover, { prompt: beforeCursor(view) });
-    return this.#pane.paste();
+    this.files.note(handover, { prompt: beforeCursor(view) });
+    return this.pane.paste();
   }
 
   async submit(_view: View, { token }: Handover): Promise<"verified" | Wait> {
-    const proof = this.#files.has("sentinel") || (await this.#pane.history()).includes(token);
+    const proof = this.files.has("sentinel") || (await this.pane.history()).includes(token);
     return proof ? "verified" : A_MOMENT;
   }
 
   follow(): Promise<Wait | Outcome> {
-    const sentinel = this.#files.sentinel();
+    const sentinel = this.files.sentinel();
     return Promise.resolve(sentinel ? this.judge(sentinel) : A_MOMENT);
   }
 

@@ -36,9 +36,6 @@ function holdsOnly(token: string, { draft }: Screen): boolean {
 
 /** Claude Code in a pane. */
 export class ClaudeCode implements Occupant {
-  readonly #context: RunnerContext;
-  readonly #pane: Pane;
-  readonly #files: Files;
   readonly #adviser: Adviser;
   readonly #steady = new Stopwatch();
   #steadyFor = 0;
@@ -46,10 +43,11 @@ export class ClaudeCode implements Occupant {
   #enteredAt = 0;
   #mixedWithDraft = false;
 
-  constructor(context: RunnerContext, pane: Pane, files: Files) {
-    this.#context = context;
-    this.#pane = pane;
-    this.#files = files;
+  constructor(
+    private readonly context: RunnerContext,
+    private readonly pane: Pane,
+    private readonly files: Files,
+  ) {
     const { CLAUDE_CODE_DISABLE_AGENT_VIEW: _, ...env } = context.env;
     const subject = () => ({ id: files.field("started", "session_id"), name: context.agent });
     this.#adviser = new Adviser(() =>
@@ -58,24 +56,24 @@ export class ClaudeCode implements Occupant {
   }
 
   launch(conversation: string | null): { command: string[]; env: Env } {
-    const { definition, directory, agent } = this.#context;
+    const { definition, directory, agent } = this.context;
     const own = [installHooks(directory), `--name=${agent}`];
     if (conversation) own.push(`--resume=${conversation}`);
     // Without colours, a hint in the input box would look like a draft.
-    const { NO_COLOR: _no, FORCE_COLOR: _force, ...env } = this.#context.env;
+    const { NO_COLOR: _no, FORCE_COLOR: _force, ...env } = this.context.env;
     // That view has an input box too, in which a prompt would start another session.
     env.CLAUDE_CODE_DISABLE_AGENT_VIEW = "1";
-    return { command: [definition.program, ...own, ...claudeOptions(this.#context)], env };
+    return { command: [definition.program, ...own, ...claudeOptions(this.context)], env };
   }
 
   conversation(): string | undefined {
-    return this.#files.field("prompted", "session_id");
+    return this.files.field("prompted", "session_id");
   }
 
   /** Reads the screen, and voids any advice if the session has moved on. */
   #read(view: View): Screen {
     const screen = readScreen(view);
-    const ids = (["prompted", "stopped"] as const).map((name) => this.#files.read(name));
+    const ids = (["prompted", "stopped"] as const).map((name) => this.files.read(name));
     const state = [screen.draft === null, screen.busy, view.rows.some(Boolean), ...ids].join();
     const steadyFor = this.#steady.unchanged(state);
     if (steadyFor < this.#steadyFor || steadyFor === 0) this.#adviser.forget();
@@ -85,8 +83,8 @@ export class ClaudeCode implements Occupant {
 
   /** True if the latest prompt has not run to its end: it runs, waits, or was interrupted. */
   #unfinished(): boolean {
-    const prompt = this.#files.field("prompted", "prompt_id");
-    return prompt !== undefined && prompt !== this.#files.field("stopped", "prompt_id");
+    const prompt = this.files.field("prompted", "prompt_id");
+    return prompt !== undefined && prompt !== this.files.field("stopped", "prompt_id");
   }
 
   /** What keeps a prompt from starting at once, whatever is in the box. */
@@ -102,7 +100,7 @@ export class ClaudeCode implements Occupant {
 
   obstacle(view: View): Wait | null {
     const screen = this.#read(view);
-    if (this.#files.has("started")) {
+    if (this.files.has("started")) {
       return this.#occupied(screen) ??
         (screen.draft ? person("A draft is in its input box. Send or clear it") : null);
     }
@@ -121,23 +119,23 @@ export class ClaudeCode implements Occupant {
   }
 
   paste(_view: View, handover: Handover): Promise<void> {
-    const transcript = endOfTranscript(this.#files.field("started", "transcript_path"));
-    this.#files.note(handover, { transcript });
-    return this.#pane.paste(tailOf(handover.token));
+    const transcript = endOfTranscript(this.files.field("started", "transcript_path"));
+    this.files.note(handover, { transcript });
+    return this.pane.paste(tailOf(handover.token));
   }
 
   async submit(view: View, { token }: Handover): Promise<"verified" | Wait | Outcome> {
     const screen = this.#read(view);
     const shows = (text: string | null): boolean => squeeze(text ?? "").includes(squeeze(token));
-    if (this.#files.has("accepted")) return "verified";
-    if (this.#files.has("refused")) return interrupted("A person's prompt came first.");
+    if (this.files.has("accepted")) return "verified";
+    if (this.files.has("refused")) return interrupted("A person's prompt came first.");
     if (holdsOnly(token, screen)) {
       // Enter can only send our own mail here, so it is safe to press again.
       const obstacle = this.#occupied(screen);
       const due = this.#enters < ENTER.tries && Date.now() > this.#enteredAt + ENTER.apartMs;
       if (obstacle || !due) return obstacle ?? A_MOMENT;
       [this.#enters, this.#enteredAt] = [this.#enters + 1, Date.now()];
-      await this.#pane.enter();
+      await this.pane.enter();
       return A_MOMENT;
     }
     if (shows(screen.draft)) {
@@ -146,18 +144,18 @@ export class ClaudeCode implements Occupant {
     }
     if (screen.draft === null) return dialog();
     // The screen shows a prompt before the hook has had its say.
-    if (this.#steadyFor < STEADY_MS && !this.#files.has("sentinel")) return A_MOMENT;
+    if (this.#steadyFor < STEADY_MS && !this.files.has("sentinel")) return A_MOMENT;
     if (shows(screen.above)) return "verified";
     return this.#mixedWithDraft ? interrupted("A person took the mail out of the box.") : A_MOMENT;
   }
 
   async follow(view: View, { token }: Handover): Promise<Wait | Outcome> {
     const screen = this.#read(view);
-    const ours = this.#files.field("accepted", "prompt_id");
-    const overtaken = ours !== undefined && this.#files.field("prompted", "prompt_id") !== ours;
+    const ours = this.files.field("accepted", "prompt_id");
+    const overtaken = ours !== undefined && this.files.field("prompted", "prompt_id") !== ours;
     // Read last: our Stop comes before any later prompt.
-    const sentinel = this.#files.sentinel();
-    if (this.#files.has("refused")) return interrupted("A person's prompt came first.");
+    const sentinel = this.files.sentinel();
+    if (this.files.has("refused")) return interrupted("A person's prompt came first.");
     if (overtaken) return sentinel ? this.judge(sentinel) : interrupted(BY_A_PERSON);
     // Even after a Stop: a Stop hook of the user's may have sent the model back to work.
     if (screen.busy) return A_MOMENT;
@@ -183,7 +181,7 @@ export class ClaudeCode implements Occupant {
    */
   async #endedWithoutStop(view: View, screen: Screen, token: string): Promise<Outcome> {
     if (holdsOnly(token, screen)) {
-      await this.#pane.erase(tailOf(token).length + 1);
+      await this.pane.erase(tailOf(token).length + 1);
       await this.#untilBoxHolds("");
     }
     const [mark, above] = [squeeze(token), squeeze(screen.above)];
@@ -197,7 +195,7 @@ export class ClaudeCode implements Occupant {
   }
 
   hasTaken({ verified }: Handover): boolean {
-    return verified === true || this.#files.has("accepted");
+    return verified === true || this.files.has("accepted");
   }
 
   judge({ failed, result, error }: Sentinel): Outcome {
@@ -205,12 +203,12 @@ export class ClaudeCode implements Occupant {
     const reason = result ?? `Claude Code reports ${error ?? "a failure"}.`;
     if (error === "rate_limit") return { outcome: "rate_limited", reason };
     const account = error === "authentication_failed" || error === "billing_error";
-    return account ? loginFailed(this.#context, reason) as Outcome : { outcome: "failed", reason };
+    return account ? loginFailed(this.context, reason) as Outcome : { outcome: "failed", reason };
   }
 
   async usage({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Usage | undefined> {
-    const path = this.#files.field("accepted", "transcript_path");
-    const prompt = this.#files.field("accepted", "prompt_id");
+    const path = this.files.field("accepted", "transcript_path");
+    const prompt = this.files.field("accepted", "prompt_id");
     if (path && prompt) return await usageOf({ path, from, prompt }, result);
   }
 
@@ -218,16 +216,16 @@ export class ClaudeCode implements Occupant {
     const { draft, busy } = readScreen(view);
     // A model at work can open a dialog between the last look and Enter, which would approve it.
     if (view.inMode || draft !== "" || busy || this.#unfinished()) return false;
-    await this.#pane.load("/");
-    await this.#pane.paste("exit");
+    await this.pane.load("/");
+    await this.pane.paste("exit");
     if (!await this.#untilBoxHolds("/exit")) return false;
-    await this.#pane.enter();
+    await this.pane.enter();
     return true;
   }
 
   async #untilBoxHolds(text: string): Promise<boolean> {
     for (const end = Date.now() + ECHO_MS; Date.now() < end; await sleep(20)) {
-      const view = await this.#pane.look();
+      const view = await this.pane.look();
       if (!view || readScreen(view).draft === text) return view !== null;
     }
     return false;

@@ -55,18 +55,16 @@ const SECOND_HALF_MS = 250;
 
 /** An agent's files. Each is replaced whole. */
 export class Files {
-  readonly #directory: string;
   /** Rings when one of them changes. */
   readonly bell: Bell;
 
-  constructor(directory: string) {
+  constructor(private readonly directory: string) {
     Deno.mkdirSync(directory, { recursive: true, mode: 0o700 });
-    this.#directory = directory;
     this.bell = fileBell(directory);
   }
 
   path(name: Name): string {
-    return join(this.#directory, name);
+    return join(this.directory, name);
   }
 
   read(name: Name): string | undefined {

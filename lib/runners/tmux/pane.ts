@@ -49,14 +49,12 @@ script=$("$@" save-buffer -b "$name" - ";" delete-buffer -b "$name") || exit
 
 /** The pane of an agent, in a session of its own, whether or not it exists just now. */
 export class Pane {
-  readonly #context: RunnerContext;
   readonly #server: Server;
   readonly #name: string;
   readonly #remains: string;
   #id = "";
 
-  constructor(context: RunnerContext) {
-    this.#context = context;
+  constructor(private readonly context: RunnerContext) {
     this.#server = new Server(context.home, context.definition);
     this.#name = basename(context.directory);
     this.#remains = join(context.directory, "remains");
@@ -84,7 +82,7 @@ export class Pane {
 
   /** Runs a program in a new pane, in the agent's directory and with only this environment. */
   async start(command: string[], env: Env): Promise<void> {
-    const { agent, definition } = this.#context;
+    const { agent, definition } = this.context;
     const variables = Object.entries(env)
       .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
       .filter(([name]) => name in definition.env || !OF_A_TERMINAL.test(name));
@@ -206,6 +204,6 @@ export class Pane {
   /** The command that shows the pane on a person's terminal. */
   attachCommand(): string[] {
     const client = [...this.#server.command, "attach-session", "-t", this.#target];
-    return ["/bin/sh", "-c", 'cd "$0" && exec "$@"', this.#context.home, ...client];
+    return ["/bin/sh", "-c", 'cd "$0" && exec "$@"', this.context.home, ...client];
   }
 }

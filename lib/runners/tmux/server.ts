@@ -47,12 +47,10 @@ export async function checkTmux(definition: Definition): Promise<void> {
 export class Server {
   /** Runs a client, if started in the state directory. */
   readonly command: string[];
-  readonly #home: string;
 
-  constructor(home: string, definition: Definition) {
+  constructor(private readonly home: string, definition: Definition) {
     // A person's configuration could keep dead panes, restore old ones or end detached ones.
     this.command = [findTmux(definition), "-u", "-f", "/dev/null", "-S", SOCKET];
-    this.#home = home;
   }
 
   /** Runs commands in one go. Returns their output, or null if what they name does not exist. */
@@ -71,10 +69,10 @@ export class Server {
     const [program, ...options] = client;
     const child = new Deno.Command(program!, {
       args: [...options, ...commands.flatMap((words) => [";", ...words]).slice(1)],
-      cwd: this.#home,
+      cwd: this.home,
       // The server keeps its first client's environment, so that holds nothing of any agent's.
       clearEnv: true,
-      env: { ROUSE_HOME: this.#home, ROUSE_DETACHED: "1", PATH },
+      env: { ROUSE_HOME: this.home, ROUSE_DETACHED: "1", PATH },
       stdin: input === undefined ? "null" : "piped",
       stdout: "piped",
       stderr: "piped",

@@ -3,6 +3,7 @@ import { join } from "@std/path";
 import { endTurnProcesses } from "../../process/ending.ts";
 import { waitForLock } from "../../process/lock.ts";
 import { ticks } from "../../util/bell.ts";
+import { sha256 } from "../../util/sha256.ts";
 import { sleep } from "../../util/time.ts";
 import type { Memory } from "../outcome.ts";
 import type { RunnerContext } from "../runner.ts";
@@ -35,13 +36,11 @@ export class Session {
   readonly pane: Pane;
   readonly files: Files;
   readonly occupant: Occupant;
-  readonly #context: RunnerContext;
   readonly #waiting = new Stopwatch();
   #continuation: string | null;
   #notes: Notes;
 
-  constructor(context: RunnerContext) {
-    this.#context = context;
+  constructor(private readonly context: RunnerContext) {
     this.#continuation = context.continuation;
     this.#notes = context.memory;
     this.pane = new Pane(context);
@@ -54,7 +53,7 @@ export class Session {
   async *watch(): AsyncGenerator<View | null> {
     const start = Date.now();
     const pause = (): number => Math.min(LOOK_MS.first + (Date.now() - start) / 8, LOOK_MS.last);
-    for await (const _ of ticks([this.files.bell], this.#context.signal, pause)) {
+    for await (const _ of ticks([this.files.bell], this.context.signal, pause)) {
       yield await this.pane.look();
     }
   }
@@ -63,7 +62,7 @@ export class Session {
   async report(wait: Wait | null): Promise<void> {
     const why = wait?.wait === "person" ? wait.why : null;
     if (this.#waiting.unchanged(why) < REPORT_AFTER_MS && why) return;
-    const { agent, waitingForPerson } = this.#context;
+    const { agent, waitingForPerson } = this.context;
     await waitingForPerson(why && `${why}: see "rouse attach ${agent}".`);
   }
 
@@ -103,7 +102,7 @@ export class Session {
 
   /** Throws, unless a new conversation may take the place of one that cannot be opened. */
   async #failedToStart(): Promise<void> {
-    const { agent } = this.#context;
+    const { agent } = this.context;
     const lost = this.#continuation !== null &&
       CONVERSATION_LOST.test(this.pane.remains()?.screen ?? "");
     if (lost && this.#notes.tentative) return await this.#remember(null, {});
@@ -116,14 +115,14 @@ export class Session {
   obituary(when: string): string {
     const remains = this.pane.remains();
     if (!remains) return `Its pane was killed ${when}`;
-    const { program } = this.#context.definition;
+    const { program } = this.context.definition;
     return `${program} exited with status ${remains.status} ${when} ${excerpt(remains.screen)}`;
   }
 
   /** Starts the pane unless it exists. Returns whether it did. */
   async open(): Promise<boolean> {
     if (await this.pane.find()) return false;
-    const context = this.#context;
+    const context = this.context;
     // `attach` opens a pane without being the agent's owner.
     using _lock = await waitForLock(join(context.directory, "lock"), context.signal);
     if (await this.pane.find()) return false;
@@ -139,7 +138,7 @@ export class Session {
 
   /** Ends the pane and all that it started. Returns once none of it runs. */
   async close(): Promise<void> {
-    const { home, standingTurn } = this.#context;
+    const { home, standingTurn } = this.context;
     const handover = this.files.handover;
     this.files.remove("token");
     try {
@@ -170,17 +169,16 @@ export class Session {
 
   async #remember(continuation: string | null, notes: Notes): Promise<void> {
     [this.#continuation, this.#notes] = [continuation, notes];
-    await this.#context.remember(continuation, notes);
+    await this.context.remember(continuation, notes);
   }
 
   /** Covers what only a new pane can change. What is inherited differs with each waker. */
-  async #digest(): Promise<string> {
+  #digest(): Promise<string> {
     const { definition: { cwd, program, args, path, model, permissions, unset_env }, env } =
-      this.#context;
+      this.context;
     const given = (env.ROUSE_GIVEN ?? "").split(",").map((name) => [name, env[name]]);
     const all = JSON.stringify([cwd, program, args, path, model, permissions, unset_env, given]);
-    const salted = new TextEncoder().encode(this.#context.standingTurn + all);
-    return new Uint8Array(await crypto.subtle.digest("SHA-256", salted)).toHex();
+    return sha256(this.context.standingTurn + all);
   }
 }
 

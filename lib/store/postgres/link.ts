@@ -42,8 +42,6 @@ const FAULTS: [sqlState: RegExp, code: ErrorCode, advice: string][] = [
 export class Link {
   static #open = new Map<string, Link>();
 
-  readonly #settings: Settings;
-  readonly #key: string;
   readonly #listeners = new Set<(topic: Topic) => void>();
   readonly #statements = new Map<string, { name: string; text: string }>();
   #client: Client | undefined;
@@ -52,10 +50,7 @@ export class Link {
   #linger: ReturnType<typeof setTimeout> | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  private constructor(key: string, settings: Settings) {
-    this.#key = key;
-    this.#settings = settings;
-  }
+  private constructor(private readonly key: string, private readonly settings: Settings) {}
 
   /** The link for `key`, until released. */
   static acquire(key: string, settings: () => Settings): Link {
@@ -70,14 +65,14 @@ export class Link {
   release(): void {
     if (--this.#users > 0) return;
     this.#linger = setTimeout(() => {
-      Link.#open.delete(this.#key);
+      Link.#open.delete(this.key);
       this.#queue.then(() => this.#client?.end()).catch(() => {});
     }, LINGER_MS);
   }
 
   /** Names the database, without the password. */
   get label(): string {
-    return this.#settings.label;
+    return this.settings.label;
   }
 
   /** Tells `listener` of commits, and of every topic whenever some may have been missed. */
@@ -159,7 +154,7 @@ export class Link {
     const getTypeParser = (oid: number): unknown =>
       oid === INT8 ? Number : types.getTypeParser(oid);
     const ours = { query_timeout: SILENCE_MS, types: { getTypeParser } as typeof types };
-    const { attempts } = this.#settings;
+    const { attempts } = this.settings;
     for (const config of attempts) {
       const client = new Client({ ...config, ...ours });
       client.on("error", () => this.#drop(client));
@@ -168,7 +163,7 @@ export class Link {
         ({ payload }) => this.#listeners.forEach((tell) => tell(payload as Topic)),
       );
       try {
-        await connect(client, this.#settings);
+        await connect(client, this.settings);
         this.#client = client;
         break;
       } catch (error) {

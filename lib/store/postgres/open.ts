@@ -1,20 +1,13 @@
 // The store on PostgreSQL. Writers take turns under one advisory lock, as they do on SQLite, so the
 // same transactions are right on both. Only those that just add rows share it.
 import { causeOf, RouseError } from "../../../schemas/error.ts";
+import { unlessAborted } from "../../util/time.ts";
 import type { Database, Param, Sql, StoreOptions, Topic, WriteOptions } from "../store.ts";
 import { FOR_THE_DATABASE, retryTransient } from "../transient.ts";
 import { Link, WRITE_LOCK } from "./link.ts";
 import { settingsOf } from "./settings.ts";
 
 const RECEIPTS_KEPT_MS = 86_400_000;
-
-function unlessAborted(task: Promise<void>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    task.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
 
 /** Opens the database at a URL. `listen` subscribes to its commits, those of other hosts too. */
 export async function openPostgres(

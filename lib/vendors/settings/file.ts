@@ -2,7 +2,7 @@
 import { basename, dirname, join, resolve } from "@std/path";
 import { badInput, causeOf, RouseError } from "../../../schemas/error.ts";
 import type { Setting } from "../../../schemas/install.ts";
-import { attempt, ifPresent } from "../../util/files.ts";
+import { attempt, ifPresent, syncToDisk } from "../../util/files.ts";
 import { getJson, type JsonPath, removeJson, setJson } from "./json_text.ts";
 import { getToml, removeToml, setToml } from "./toml_text.ts";
 
@@ -93,8 +93,7 @@ export class SettingsFile {
       Deno.mkdirSync(dirname(path), { recursive: true });
       draft = join(dirname(path), `.${basename(path)}.${Deno.pid}.tmp`);
       Deno.writeTextFileSync(draft, this.#text, { mode: 0o600 });
-      using written = Deno.openSync(draft);
-      written.syncSync();
+      syncToDisk(draft);
       if (old) Deno.chmodSync(draft, old.mode! & 0o777);
       if (old) attempt(() => Deno.chownSync(draft, old.uid, old.gid));
       if (read(path) !== this.#original) throw new Error("another program has just changed it");

@@ -1,0 +1,71 @@
+// What an agent has on its home host, when another host or a copy acts on it.
+import { assertEquals } from "@std/assert";
+import { awaitFile, until } from "../support/fleet.js";
+import { hostsTest, server, watch } from "../support/hosts.js";
+import { NEEDS_TMUX, spawnProgram } from "../support/panes.js";
+import { PASSWORD } from "../support/postgres.js";
+
+const agentProcesses = (host) => host.processes().filter(({ ROUSE_TURN }) => ROUSE_TURN);
+
+hostsTest("store copy closes the panes that still name SQLite", async ({ a, database }) => {
+  const sqlite = { env: { ROUSE_STORE: undefined, PGPASSWORD: PASSWORD } };
+  const script = `printf '> '; while read -r line; do case $line in *'] end of mail')
+    rouse enqueue cli heard > /dev/null; echo '{"result":"'$?'"}' > "$ROUSE_SENTINEL"; printf '> '
+  esac; done`;
+  await a.ok(["spawn", "x", "1", "--wait", "--runner=tmux", "--", "sh", "-c", script], sqlite);
+  await until(() => a.owners().every(({ name }) => name.startsWith("tmux")));
+  await a.ok(["store", "copy", `postgres://rouse@127.0.0.1:${server.port}/${database}`], sqlite);
+  assertEquals((await a.ok(["send", "x", "2", "--wait"])).at(-1).text, "0");
+  await a.ok(["stop", "x"]);
+}, NEEDS_TMUX);
+
+hostsTest(
+  "a stop from another host closes an idle pane, or says that it has not",
+  async ({ a, b }) => {
+    await spawnProgram(b, "far");
+    await b.ok(["send", "far", "hi", "--wait"]);
+    await a.fails(["stop", "far"], 1, "host_offline");
+    assertEquals(agentProcesses(b).length > 0, true);
+    await watch(b);
+    assertEquals((await a.ok(["stop", "far"]))[0].state, "stopped");
+    assertEquals(agentProcesses(b), []);
+  },
+  NEEDS_TMUX,
+);
+
+hostsTest("only its own host removes an agent, so its claims go with it", async ({ a, b }) => {
+  await b.spawn("far", "rouse claims acquire src");
+  await b.ok(["send", "far", "hi", "--wait"]);
+  await a.fails(["remove", "far", "--force"], 1, "other_host");
+  assertEquals([(await a.agent("far")).state, (await b.ok(["claims", "list"])).length], [
+    "idle",
+    1,
+  ]);
+  await b.ok(["remove", "far"]);
+  assertEquals(await b.ok(["claims", "list"]), []);
+});
+
+hostsTest("a turn ends when another machine closes it in its host's name", async ({ a, b }) => {
+  await b.spawn("far", `touch started; ${awaitFile("never")}`);
+  await b.ok(["send", "far", "hi"]);
+  await until(() => b.read("started") !== null);
+  // A frozen owner is as good as a dead host, until it comes back.
+  const [{ pid }] = b.owners();
+  Deno.kill(pid, "SIGSTOP");
+  try {
+    await a.ok(["stop", "far"], { env: { ROUSE_HOST: "b" } });
+  } finally {
+    Deno.kill(pid, "SIGCONT");
+  }
+  await b.quiet();
+  await a.ok(["remove", "far", "--force"], { env: { ROUSE_HOST: "b" } });
+  assertEquals(await a.ok(["ls"]), []);
+});
+
+hostsTest("install has the PG* variables passed on, by name only", async ({ a }) => {
+  const env = { PGHOST: "127.0.0.1", PGPASSWORD: PASSWORD, CODEX_HOME: a.path("codex") };
+  await a.ok(["install", "codex"], { env });
+  const settings = a.read("codex/config.toml");
+  const has = (text) => settings.includes(text);
+  assertEquals(['"PGHOST"', '"PGPASSWORD"', "s3cr"].map(has), [true, true, false]);
+});

@@ -1,0 +1,104 @@
+// The shape of the source: imports run one way, and nothing is exported in vain.
+import { assertEquals } from "@std/assert";
+import { dirname, join } from "@std/path";
+import { ROOT } from "./support/fleet.js";
+
+/** A folder imports only itself and those on later lines. */
+const LAYERS = [
+  ["cli.ts", "mod.ts"],
+  ["lib/cli"],
+  ["lib/mcp", "lib/top"],
+  ["lib/commands"],
+  ["lib/requests", "lib/doctor"],
+  ["lib/agents", "lib/mail"],
+  ["lib/delivery"],
+  ["lib/logs", "lib/runners"],
+  ["lib/vendors", "lib/store", "lib/claims"],
+  ["lib/identity"],
+  ["lib/process"],
+  ["lib/util"],
+  ["schemas"],
+];
+
+function filesIn(path) {
+  if (!Deno.statSync(join(ROOT, path)).isDirectory) return /\.[jt]s$/.test(path) ? [path] : [];
+  return [...Deno.readDirSync(join(ROOT, path))].filter(({ name }) => name !== "node_modules")
+    .flatMap(({ name }) => filesIn(join(path, name)));
+}
+
+const read = (file) => Deno.readTextFileSync(join(ROOT, file));
+const layerOf = (file) =>
+  LAYERS.flat().find((layer) => file === layer || file.startsWith(`${layer}/`));
+const depthOf = (layer) => LAYERS.findIndex((line) => line.includes(layer));
+const SOURCE = LAYERS.flat().flatMap(filesIn);
+
+function importsOf(file) {
+  return [...read(file).replace(/^ \*.*/gm, "").matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].map(
+    ([, path]) => join(dirname(file), path),
+  );
+}
+
+function isAllowed(file, imported) {
+  const [from, to] = [layerOf(file), layerOf(imported)];
+  if (from === "lib/runners" && to === "lib/store") return false;
+  return from === to || depthOf(to) > depthOf(from);
+}
+
+/** The files that are left when those that import no file of the rest are taken away, over and over. */
+function filesInCycles(imports) {
+  const left = new Map(imports);
+  for (let size = -1; size !== left.size;) {
+    size = left.size;
+    for (const [file, imported] of left) {
+      if (!imported.some((it) => left.has(it))) left.delete(file);
+    }
+  }
+  return [...left.keys()];
+}
+
+Deno.test("every source file is in a layer", () => {
+  assertEquals(filesIn("lib").filter((file) => !layerOf(file)), []);
+});
+
+Deno.test("no import, of a type or a late one either, closes a cycle", () => {
+  assertEquals(filesInCycles(SOURCE.map((file) => [file, importsOf(file)])), []);
+  assertEquals(filesInCycles([["a", ["b"]], ["b", ["a", "c"]], ["c", []]]), ["a", "b"]);
+});
+
+Deno.test("only lib/runners knows one runner from another", () => {
+  const asks = /\brunner [!=]== "/;
+  assertEquals(SOURCE.filter((it) => layerOf(it) !== "lib/runners" && asks.test(read(it))), []);
+});
+
+Deno.test("only one file takes an agent's lock", () => {
+  const takes = /(tryLock|waitForLock)\(lockPath/;
+  assertEquals(SOURCE.filter((it) => takes.test(read(it))), ["lib/delivery/agent_lock.ts"]);
+});
+
+Deno.test("imports run one way", () => {
+  const wrong = SOURCE.flatMap((file) =>
+    importsOf(file).filter((it) => !isAllowed(file, it)).map((it) => `${file} → ${it}`)
+  );
+  assertEquals(wrong, []);
+  assertEquals([
+    isAllowed("lib/runners/a.ts", "lib/store/b.ts"),
+    isAllowed("schemas/a.ts", "lib/process/b.ts"),
+  ], [false, false]);
+});
+
+Deno.test("every exported value is used by another file", () => {
+  const everything = [...SOURCE, ...["tests", "bench", "scripts", "examples"].flatMap(filesIn)].map(
+    (file) => [file, read(file)],
+  );
+  const whole = new Set(["mod.ts", ...importsOf("schemas/typed_items.ts")]);
+  const unused = SOURCE.filter((file) => !whole.has(file)).flatMap((file) =>
+    [...read(file).matchAll(/^export (?:async )?(?:function\*?|const|class) (\w+)/gm)]
+      .filter(([, name]) =>
+        !everything.some(([other, text]) =>
+          other !== file && new RegExp(`\\b${name}\\b`).test(text)
+        )
+      )
+      .map(([, name]) => `${file}: ${name}`)
+  );
+  assertEquals(unused, []);
+});

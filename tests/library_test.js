@@ -1,0 +1,88 @@
+// The library in this very process: its example, and letting go of everything when cancelled.
+import { assert, assertEquals, assertRejects } from "@std/assert";
+import { join } from "@std/path";
+import { attempt, namesIn } from "../lib/util/files.ts";
+import { execute } from "../mod.ts";
+import { fleetTest, ROOT, until } from "./support/fleet.js";
+
+const STREAM = { path_type: "agents/queue/deliver", dangerous_advanced: { stream_spawns: true } };
+
+/** The files under the state directory that this process has open, where the system tells. */
+const openFiles = (fleet) =>
+  namesIn("/proc/self/fd").map((fd) => attempt(() => Deno.readLinkSync(`/proc/self/fd/${fd}`)))
+    .filter((path) => path?.startsWith(fleet.home));
+
+async function assertReleased(fleet) {
+  assertEquals([fleet.processes(), openFiles(fleet), namesIn(join(fleet.home, "runs"))], [
+    [],
+    [],
+    [],
+  ]);
+  const { state, pending, last_turn } = await fleet.agent("a");
+  assertEquals([state, pending, last_turn.outcome], ["idle", 1, "interrupted"]);
+}
+
+async function busyAgent(fleet) {
+  await fleet.spawn("a", "echo started; sleep 600");
+  await fleet.ok(["enqueue", "a", "hi"]);
+}
+
+fleetTest("leaving the loop of a delivery ends its turn and releases everything", async (fleet) => {
+  await busyAgent(fleet);
+  for await (const item of execute(STREAM, { env: fleet.env })) {
+    if (item.value?.text !== "started") continue;
+    assert(fleet.processes().length > 0);
+    break;
+  }
+  await assertReleased(fleet);
+});
+
+fleetTest("an abort ends a watching delivery, and its reason is thrown", async (fleet) => {
+  await busyAgent(fleet);
+  const abort = new AbortController();
+  const delivery = async () => {
+    for await (
+      const item of execute({ ...STREAM, watch: true }, { env: fleet.env, signal: abort.signal })
+    ) {
+      if (item.value?.text === "started") abort.abort(new Error("enough"));
+    }
+  };
+  await assertRejects(delivery, Error, "enough");
+  await assertReleased(fleet);
+});
+
+fleetTest("an abort ends a wait that has yielded nothing yet", async (fleet) => {
+  const abort = new AbortController();
+  const waiting = execute({ path_type: "agents/queue/read", wait: true }, {
+    env: fleet.env,
+    signal: abort.signal,
+  }).next();
+  await until(() => attempt(() => Deno.statSync(join(fleet.home, "rouse.db-wal"))));
+  abort.abort(new Error("enough"));
+  await assertRejects(() => waiting, Error, "enough");
+  assertEquals(openFiles(fleet), []);
+});
+
+fleetTest("leaving the loop of a default-mode watch ends the detached watcher", async (fleet) => {
+  const request = { path_type: "agents/queue/deliver", watch: true };
+  for await (const _marker of execute(request, { env: fleet.env })) {
+    assertEquals(fleet.owners().length, 1);
+    break;
+  }
+  await fleet.quiet();
+});
+
+fleetTest("the example program runs", async (fleet) => {
+  const program = [join(ROOT, "scripts", "deno"), "run", "--allow-all"];
+  const { code, stdout, stderr } = await fleet.run([join(ROOT, "examples", "library.ts")], {
+    program,
+    cwd: ROOT,
+    parse: false,
+  });
+  assertEquals(code, 0, stderr);
+  assertEquals(stdout.trim().split("\n").sort(), [
+    "cli/docs ended ok: 3 done",
+    "cli/lint ended ok: 1 done",
+    "cli/test ended ok: 2 done",
+  ]);
+});

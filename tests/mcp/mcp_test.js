@@ -1,0 +1,180 @@
+import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { offerEnvironment } from "../../lib/process/env_socket.ts";
+import { awaitFile, fleetTest, ofType, PATH, types, until } from "../support/fleet.js";
+import { repository } from "../support/git.js";
+import { McpHost } from "../support/mcp.js";
+
+/** A program named as each vendor's CLI, for agents that are spawned but never run. */
+function vendorsOnPath(fleet, directory = `${fleet.root}/bin`) {
+  Deno.mkdirSync(directory, { recursive: true });
+  for (const name of ["claude", "codex"]) Deno.symlinkSync("/bin/false", `${directory}/${name}`);
+  return `${directory}:${PATH}`;
+}
+
+fleetTest("the tools send, wait, read and claim as the commands do", async (fleet) => {
+  await fleet.spawn("me/echo", 'sed "s/.*\\"text\\":\\"\\([a-z]*\\).*/\\1 $SECRET/"');
+  await using host = await McpHost.connect(fleet, {
+    args: ["--mailbox", "me"],
+    env: { SECRET: "forwarded" },
+  });
+  assertStringIncludes(host.greeting.instructions, '"message"');
+  const { tools } = await host.request("tools/list");
+  const message = tools.find(({ name }) => name === "message");
+  assertEquals(message.description, "Queue a message, and wake its recipient.");
+  assertEquals(message.inputSchema.required, ["to", "text"]);
+  for (const { inputSchema } of tools) {
+    for (const { type, description } of Object.values(inputSchema.properties)) {
+      assert(typeof type === "string" && description, JSON.stringify(inputSchema));
+    }
+  }
+
+  const asked = await host.ok("message", { to: "echo", text: "hello", wait: true });
+  assertEquals(types(asked), ["Queued", "AgentSpawned", "Answer"]);
+  assertEquals(asked[2].text, "hello forwarded");
+  await host.ok("message", { to: "echo", text: "later" });
+  assertEquals(types(await host.ok("wait")), ["AgentIdle"]);
+  const [notice] = await host.ok("inbox");
+  assertMatch(notice.text, /^cli\/me\/echo finished .*\nlater forwarded$/);
+  assertEquals(await host.ok("inbox"), []);
+  assertEquals((await host.ok("stop", { agent: "echo" }))[0].state, "stopped");
+  await host.ok("resume", { agent: "echo" });
+  assertEquals(await host.ok("list", { jq: ".state" }), ["idle"]);
+  assertEquals(types(await host.ok("claims_acquire", { paths: ["src"] })), ["Claim"]);
+  assertEquals((await host.ok("claims_list")).length, 1);
+  assertEquals(types(await host.ok("claims_release")), ["ClaimReleased"]);
+
+  await host.send("not JSON");
+  await host.fails("unknown_agent", "message", { to: "ecoh", text: "x" });
+  await host.fails("too_large", "message", { to: "echo", text: "\n".repeat(5 << 20) });
+  await host.fails("timeout", "inbox", { wait: true, timeout: "10ms" });
+  assertEquals(await host.close(), 0);
+});
+
+fleetTest("an MCP caller is never a person, and has its shell's address", async (fleet) => {
+  await using bare = await McpHost.connect(fleet);
+  await bare.ok("message", { to: "cli", text: "hello" });
+  const [{ from, locator }] = await fleet.ok(["inbox"]);
+  assertMatch(`${from} ${locator}`, /^cli\/ai-agent-\w{8} agent-session:/);
+  await bare.fails("bad_request", "message", { to: "cli", text: "x", verified: true });
+  await bare.fails("bad_request", "message", { to: "cli", text: "x", file: "/etc/passwd" });
+  await bare.fails("bad_request", "claims_release", { force: true });
+  await bare.fails("bad_request", "inbox", { as: "cli" });
+
+  const [inShell] = await fleet.ok(["whoami"], { env: { CODEX_SESSION_ID: "s1" } });
+  const [overMcp] = await bare.ok("whoami", {}, { "x-codex-turn-metadata": { session_id: "s1" } });
+  assertEquals(overMcp.agent_instance_hierarchy, inShell.agent_instance_hierarchy);
+
+  await using named = await McpHost.connect(fleet, {
+    args: ["--mailbox", "me"],
+    env: { ROUSE_AGENT: "cli/shop" },
+  });
+  assertEquals((await named.ok("whoami"))[0].agent_instance_hierarchy, "cli/shop");
+});
+
+fleetTest("over MCP an agent spawns nothing wider than itself", async (fleet) => {
+  const [repo, other] = [await repository(fleet), await repository(fleet, "repo-other")];
+  Deno.symlinkSync(other, `${repo}/link`);
+  fleet.env.PATH = vendorsOnPath(fleet);
+  await fleet.ok(["spawn", "lead", "--runner=codex", `--cwd=${repo}`]);
+  // The agent's definition counts, and not how or where its server was started.
+  await using host = await McpHost.connect(fleet, {
+    args: ["--permissions=full"],
+    cwd: other,
+    env: { ROUSE_AGENT: "cli/lead" },
+  });
+  const spawn = { name: "w", runner: "claude" };
+  const wider = [
+    ...["command", "acp", "tmux"].map((runner) => ({ runner })),
+    { command: ["--dangerously-skip-permissions"] },
+    { env: ["A=b"] },
+    { unset_env: ["A"] },
+    ...["program", "env_file", "instructions", "setup", "continuation", "file"]
+      .map((field) => ({ [field]: "/bin/sh" })),
+  ];
+  for (const fields of wider) await host.fails("bad_request", "spawn", { ...spawn, ...fields });
+  await host.fails("not_permitted", "spawn", { ...spawn, permissions: "full" });
+  for (const cwd of [other, "..", "link", "src/../..", ".git/hooks", "/"]) {
+    await host.fails("not_permitted", "spawn", { ...spawn, cwd });
+  }
+  const inner = await repository(fleet, "repo/inner");
+  await host.fails("not_permitted", "spawn", { ...spawn, cwd: inner, worktree: "x" });
+  await host.fails("missing_directory", "spawn", { ...spawn, cwd: "nowhere" });
+  await host.fails("not_permitted", "spawn", { ...spawn, name: "../w" });
+  assertEquals((await fleet.ok(["ls"])).length, 1);
+
+  const cwdOf = async (fields) => (await host.ok("spawn", { ...spawn, ...fields }))[0].cwd;
+  assertEquals(await cwdOf({ name: "a" }), repo);
+  assertEquals(await cwdOf({ name: "b", cwd: "src" }), `${repo}/src`);
+  const worktree = await cwdOf({ name: "c", worktree: "c", permissions: "read-only" });
+  assertEquals(await cwdOf({ name: "d", cwd: worktree }), worktree);
+
+  await using reader = await McpHost.connect(fleet, { env: { ROUSE_AGENT: "cli/lead/c" } });
+  await reader.fails("not_permitted", "spawn", { ...spawn, permissions: "edit" });
+  await reader.fails("not_permitted", "spawn", { ...spawn, worktree: "x" });
+  await reader.ok("spawn", spawn);
+
+  await using planted = await McpHost.connect(fleet, {
+    env: { ROUSE_AGENT: "cli/lead", PATH: vendorsOnPath(fleet, `${repo}/node_modules/.bin`) },
+  });
+  const { message } = await planted.fails("not_permitted", "spawn", spawn);
+  assertStringIncludes(message, "among the files that you edit");
+});
+
+fleetTest("a server fetches its environment, however long the state's path", async (fleet) => {
+  await fleet.spawn("echo", 'echo "$SECRET ${UNSET-unset}"');
+  const offer = offerEnvironment(`${fleet.root}/${"long".repeat(30)}`, { SECRET: "fetched" });
+  const args = [`--env-socket=${offer.path}`];
+  {
+    using _offer = offer;
+    await using host = await McpHost.connect(fleet, { args, env: { GEMINI_CLI: "1", UNSET: "" } });
+    const items = await host.ok("message", { to: "cli/echo", text: "x", wait: true });
+    assertEquals(items.at(-1).text, "fetched unset");
+  }
+  await fleet.fails(["mcp", ...args], 1, "not_in_turn");
+});
+
+fleetTest("a session started by hand gives at most what its server was told", async (fleet) => {
+  fleet.env.PATH = vendorsOnPath(fleet);
+  const spawn = { name: "w", runner: "codex", permissions: "full" };
+  await using usual = await McpHost.connect(fleet);
+  await usual.fails("not_permitted", "spawn", spawn);
+  await using trusted = await McpHost.connect(fleet, { args: ["--permissions=full"] });
+  const readOnly = { "x-codex-turn-metadata": { sandbox_mode: "read-only" } };
+  await trusted.fails("not_permitted", "spawn", { ...spawn, permissions: "edit" }, readOnly);
+  await trusted.ok("spawn", spawn);
+});
+
+fleetTest("long mail comes in parts that a host shows whole", async (fleet) => {
+  await using host = await McpHost.connect(fleet, { args: ["--mailbox=me"] });
+  await host.ok("message", { to: "cli", text: "hello" });
+  const texts = ["😀".repeat(24_000) + "end", "a".repeat(15_000), "b".repeat(15_000)];
+  const input = texts.map((text) => JSON.stringify({ to: "me", text })).join("\n");
+  await fleet.ok(["enqueue", "--batch", "-"], { input });
+  const [first, ...more] = await host.ok("inbox");
+  const [, jq] = first.text.match(/^(?:😀){24000}\n\[Cut .* jq filter (.*)\]$/u);
+  assertEquals([more, await host.ok("open", { id: first.id, jq })], [[], ["end"]]);
+  for (const text of texts.slice(1)) {
+    assertEquals((await host.ok("inbox")).map((it) => it.text), [text]);
+  }
+});
+
+fleetTest(
+  "a wait ends when the host cancels it or leaves, and the agent runs on",
+  async (fleet) => {
+    await fleet.spawn("me/slow", `touch started; ${awaitFile("go")}; echo finished`);
+    const host = await McpHost.connect(fleet, { args: ["--mailbox=me"] });
+    const waiting = host.call("message", { to: "slow", text: "x", wait: true }).catch((it) => it);
+    await until(() => fleet.read("started") !== null);
+    const cancelled = host.call("inbox", { wait: true }).catch((it) => it);
+    await host.send({ method: "notifications/cancelled", params: { requestId: host.lastId } });
+    await host.ok("whoami");
+    await fleet.ok(["send", "me", "for later"]);
+    assertEquals(await host.close(), 0);
+    assertEquals([(await waiting).message, (await cancelled).message], ["closed", "closed"]);
+
+    fleet.write("go");
+    await fleet.quiet();
+    const states = ofType(await fleet.mail(), "Message").map(({ text, state }) => [text, state]);
+    assertEquals(states.sort(), [["for later", "pending"], ["x", "done"]]);
+  },
+);

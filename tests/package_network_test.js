@@ -1,0 +1,162 @@
+// Each way to install gives a rouse that works with the checkout gone. Every path has a space.
+import { assert, assertEquals } from "@std/assert";
+import { dirname, join } from "@std/path";
+import { ROOT } from "./support/fleet.js";
+
+// npm and Deno need this machine's settings to reach the registry. rouse itself gets none of them.
+const FOR_INSTALLERS =
+  /^(PATH|HOME|(npm_config|NPM_CONFIG)_(registry|REGISTRY|userconfig|cache)|NODE_EXTRA_CA_CERTS|SSL_CERT_\w+|DENO_(CERT|TLS_CA_STORE|DIR)|DENORT_BIN|(https?|no)_proxy|(HTTPS?|NO)_PROXY)$/;
+const ENV = Object.fromEntries(
+  Object.entries(Deno.env.toObject()).filter(([name]) => FOR_INSTALLERS.test(name)),
+);
+
+async function attempt(cwd, [program, ...args], env = {}) {
+  const { success, stdout, stderr } = await new Deno.Command(program, {
+    args,
+    cwd,
+    clearEnv: true,
+    env: { ...ENV, ...env },
+  }).output();
+  const [out, err] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
+  return { success, out, all: out + err };
+}
+
+async function run(cwd, command, env) {
+  const { success, out, all } = await attempt(cwd, command, env);
+  assert(success, `${command.join(" ")} failed:\n${all}`);
+  return out;
+}
+
+/** A test with a repository of the files as they are now, and an empty place to install into. */
+function installTest(name, body, options = {}) {
+  Deno.test(name, options, async () => {
+    const root = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "rouse-install-" }));
+    const [checkout, place] = [join(root, "a checkout"), join(root, "my tools")];
+    try {
+      const files = await run(ROOT, [
+        "git",
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+      ]);
+      for (const file of files.split("\0").filter(Boolean)) {
+        Deno.mkdirSync(dirname(join(checkout, file)), { recursive: true });
+        Deno.copyFileSync(join(ROOT, file), join(checkout, file));
+      }
+      Deno.mkdirSync(place);
+      const commit =
+        "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test";
+      await run(checkout, ["sh", "-c", commit], { GIT_CONFIG_GLOBAL: "/dev/null" });
+      const smoke = async (rouse, env) => {
+        Deno.removeSync(checkout, { recursive: true });
+        await run(place, ["sh", join(ROOT, "scripts", "smoke"), rouse], env);
+      };
+      await body({ checkout, place, smoke, url: `git+file://${encodeURI(checkout)}` });
+    } finally {
+      await Deno.remove(root, { recursive: true });
+    }
+  });
+}
+
+const NPM = ["npm", "--prefer-offline", "--no-audit", "--no-fund"];
+
+installTest(
+  "the tarball installs globally, and holds no tests or agent CLIs",
+  async ({ checkout, place, smoke }) => {
+    const [{ filename, files }] = JSON.parse(
+      await run(checkout, [...NPM, "pack", "--json", "--foreground-scripts=false"]),
+    );
+    const tops = new Set(files.map(({ path }) => path.split("/")[0]));
+    assertEquals([...tops].sort(), ["LICENSE", "README.md", "bin", "dist", "docs", "package.json"]);
+    await run(place, [...NPM, "install", "--global", "--prefix", place, join(checkout, filename)]);
+    await smoke(join(place, "bin", "rouse"));
+  },
+);
+
+installTest(
+  "a git URL installs into a project, as a command and as a library",
+  async ({ place, smoke, url }) => {
+    Deno.writeTextFileSync(join(place, "package.json"), "{}");
+    await run(place, [...NPM, "install", url]);
+    await smoke(join(place, "node_modules", ".bin", "rouse"));
+
+    Deno.writeTextFileSync(
+      join(place, "app.js"),
+      `import { executeJq } from "rouse";
+     const request = { path_type: "agents/spawn", name: "a", text: "hi", wait: true, command: ["echo", "woken"] };
+     for await (const text of executeJq(request, ".text")) console.log(text);`,
+    );
+    const env = { ROUSE_HOME: join(place, "state") };
+    assertEquals(
+      await run(place, [Deno.execPath(), "run", "--allow-all", "app.js"], env),
+      "woken\n",
+    );
+  },
+);
+
+installTest("a git URL installs globally", async ({ place, smoke, url }) => {
+  const tarball = (await run(place, [...NPM, "pack", "--silent", url])).trim();
+  await run(place, [...NPM, "install", "--global", "--prefix", place, `./${tarball}`]);
+  await smoke(join(place, "bin", "rouse"));
+});
+
+installTest("a git URL runs through npx", async ({ place, smoke, url }) => {
+  // npx installs under its cache, so it gets a new one that shares only the downloads.
+  const downloads = join((await run(place, ["npm", "config", "get", "cache"])).trim(), "_cacache");
+  const cache = join(place, "cache");
+  Deno.mkdirSync(cache);
+  Deno.mkdirSync(downloads, { recursive: true });
+  Deno.symlinkSync(downloads, join(cache, "_cacache"));
+  const npx = ["npx", "--yes", "--prefer-offline", "--cache", cache, url];
+  assertEquals(
+    await run(place, [...npx, "deliver"], { ROUSE_HOME: join(place, "state") }),
+    '"AllAgentsActive"\n',
+  );
+  const [{ name }] = Deno.readDirSync(join(cache, "_npx"));
+  await smoke(join(cache, "_npx", name, "node_modules", ".bin", "rouse"));
+});
+
+installTest(
+  "deno task install gives a command through deno install -g",
+  async ({ checkout, place, smoke }) => {
+    await run(checkout, ["sh", "scripts/install"], { DENO_INSTALL_ROOT: place });
+    await smoke(join(place, "bin", "rouse"), {
+      SMOKE_PATH: `${dirname(Deno.execPath())}:/usr/bin:/bin`,
+    });
+  },
+);
+
+installTest(
+  "the compiler sees every library that is loaded lazily, and nothing else",
+  async ({ checkout, place }) => {
+    // Any executable will do as the runtime of a binary that is only listed, and never run.
+    const { success, all } = await attempt(checkout, [
+      "sh",
+      "scripts/compile",
+      "--output",
+      join(place, "rouse"),
+    ], { DENORT_BIN: "/bin/true", NO_COLOR: "1" });
+    assert(success, all);
+    const embedded = (name) => all.slice(all.indexOf("Embedded Files")).includes(`${name}`);
+    assertEquals(
+      ["jq-wasm", "pg-protocol", "@agentclientprotocol", "@modelcontextprotocol"].filter((name) =>
+        !embedded(name)
+      ),
+      [],
+      all,
+    );
+    assertEquals(["@deno", "fast-check"].filter(embedded), [], all);
+  },
+  { ignore: Deno.build.os !== "linux" },
+);
+
+installTest(
+  "the standalone binary runs the main job (needs denort: set DENORT_BIN, or ROUSE_TEST_COMPILE=1 to download it)",
+  async ({ checkout, place, smoke }) => {
+    await run(checkout, ["sh", "scripts/compile", "--output", join(place, "rouse")]);
+    await smoke(join(place, "rouse"));
+  },
+  { ignore: !Deno.env.get("DENORT_BIN") && !Deno.env.get("ROUSE_TEST_COMPILE") },
+);

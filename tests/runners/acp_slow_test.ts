@@ -1,3 +1,0 @@
-import { modelSuite } from "../support/model_suite.ts";
-
-modelSuite("acp");

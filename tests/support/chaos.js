@@ -1,0 +1,72 @@
+// A chaos run from start to verdict.
+import { join } from "@std/path";
+import { checkPromises } from "./chaos_check.js";
+import { Storm } from "./chaos_storm.js";
+import { ofType, ROOT, until } from "./fleet.js";
+
+const AGENT = join(ROOT, "tests", "support", "chaos_agent.sh");
+
+/**
+ * Runs a storm in `fleet` until `kills` processes were killed, lets it settle, and returns
+ * `{ figures, broken, evidence }`. Each list of `broken` must be empty. Further options:
+ *
+ * - `hosts`: an environment each, over which the agents are spread. `ROUSE_HOME` has a default.
+ * - `watch`: keeps a `deliver --watch` running on each host, and kills those too.
+ * - `faults`: `{ every, act }` each. `act(dice, storm)` is awaited about every so many ms, and must
+ *   have undone its harm when it returns. `tolerate`: the error codes that they rightly cause.
+ * - `program`: in place of bin/rouse.
+ * - `agents`: how many. `batch`: the size of a sender's batches, which the end must work off.
+ * - `patience`: after how many ms without progress to give up.
+ * - `linger`: the same, for the last processes to leave. `progress`: is told the kills so far.
+ */
+export async function chaos(fleet, options) {
+  const storm = new Storm(fleet, {
+    ...{ seed: 1, agents: 12, hosts: [{}], faults: [], tolerate: [], patience: 60_000 },
+    batch: 8,
+    ...options,
+  });
+  const everyone = [...storm.agents, ...storm.sheltered];
+  const safely = (host, ...args) => storm.run(host, args, { safe: true });
+  await Promise.all(everyone.map(({ address, host, record, habit }) => {
+    Deno.writeTextFileSync(record, "");
+    const patient = ["--max-attempts", "1000000", "--retry-delay", "0", "--batch-size", "4"];
+    return safely(host, "spawn", address, ...patient, "--", "sh", AGENT, record, habit);
+  }));
+  const started = performance.now();
+  await storm.prime();
+  await storm.rage();
+
+  // One delivery on each host is all the help that the fleet gets.
+  for (const host of storm.hosts) await safely(host, "deliver", "--as", "storm");
+  await storm.finishUnaided(everyone);
+  const isQuiet = () => storm.processes().length === 0;
+  await until(isQuiet, "", storm.options.linger ?? storm.options.patience).catch(() => {});
+  const evidence = {
+    left: storm.processes().map(({ pid, name }) => `${name} (${pid})`),
+    mail: ofType(
+      (await safely(storm.hosts[0], "queue", "list", "--state", "all")).items,
+      "Message",
+    ),
+    records: Object.fromEntries(
+      everyone.map(({ address, record }) => [address, Deno.readTextFileSync(record)]),
+    ),
+    sheltered: storm.sheltered.map(({ address }) => address),
+    ...{ sends: storm.sends, unwoken: storm.unwoken, errors: storm.errors },
+  };
+  const figures = {
+    seed: storm.options.seed,
+    seconds: Math.round((performance.now() - started) / 1000),
+    kills: storm.total,
+    killed: storm.kills,
+    ...storm.counts,
+    acknowledged: storm.sends.reduce((sum, { ids }) => sum + ids.length, 0),
+    redelivered: evidence.mail.filter(({ attempt }) => attempt > 1).length,
+    turns: Object.values(evidence.records).join("").match(/^begin /gm)?.length ?? 0,
+  };
+  return { figures, broken: checkPromises(evidence), evidence };
+}
+
+/** Those lists of `broken` that are not empty. */
+export function breaches(broken) {
+  return Object.fromEntries(Object.entries(broken).filter(([, list]) => list.length > 0));
+}

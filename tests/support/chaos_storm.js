@@ -1,0 +1,249 @@
+// A storm of SIGKILLs over a working fleet. The seed fixes each actor's choices; the scheduler
+// still decides how they interleave.
+import { attempt } from "../../lib/util/files.ts";
+import { isRunning, systemTable } from "../../lib/process/table.ts";
+import { sleep } from "../../lib/util/time.ts";
+import { ofType, until } from "./fleet.js";
+
+const HABITS = ["plain", "other-session", "no-variables", "slow-to-end"];
+const NAPS = ["0", "0.05", "0.3", "0.5", "0.8"];
+/** What commands rightly say when owners die and agents are stopped under them. */
+const EXPECTED = ["owner_died", "agent_halted", "timeout", "interrupted"];
+/** No kind of kill runs further ahead of the others than these shares of the total. */
+const SHARES = { owners: 0.04, commands: 0.02, turns: 0.94 };
+
+/** Seeded choices (mulberry32). */
+function dice(seed) {
+  const next = () => {
+    let t = seed = (seed + 0x6d2b79f5) | 0;
+    t = Math.imul(t ^ (t >>> 15), t | 1);
+    t ^= t + Math.imul(t ^ (t >>> 7), t | 61);
+    return ((t ^ (t >>> 14)) >>> 0) / 2 ** 32;
+  };
+  return { next, pick: (list) => list[Math.floor(next() * list.length)] };
+}
+
+export class Storm {
+  kills = { owners: 0, commands: 0, turns: 0 };
+  counts = { owners_in_turn: 0, stops: 0, faults: 0 };
+  sends = [];
+  errors = [];
+  unwoken = [];
+  calm = new AbortController();
+  /** Our own commands that may be killed. */
+  exposed = new Set();
+  #hit = new Set();
+  #clock = 0;
+  #finished = new Set();
+  #offsets = new Map();
+
+  constructor(fleet, options) {
+    Object.assign(this, { fleet, options });
+    this.hosts = options.hosts.map((env, i) => ({ ROUSE_HOME: `${fleet.home}${i || ""}`, ...env }));
+    const agent = (address, i) => ({
+      address,
+      host: this.hosts[i % this.hosts.length],
+      habit: HABITS[i % HABITS.length],
+      record: fleet.path(address.replaceAll("/", ".")),
+    });
+    this.agents = Array.from({ length: options.agents }, (_, i) => agent(`cli/storm/a${i}`, i));
+    // No fault touches these, so nothing excuses a repeat or makes up for a lost wake-up.
+    this.sheltered = this.hosts.map((_, i) => agent(`cli/sheltered/a${i}`, i));
+  }
+
+  get total() {
+    return this.kills.owners + this.kills.commands + this.kills.turns;
+  }
+
+  /** Runs a command. Unless it is `safe`, it may be killed. */
+  async run(host, args, { safe, input, stream } = {}) {
+    const running = this.fleet.start(args, { env: host, input, program: this.options.program });
+    running.kind = stream ? "owners" : "commands";
+    if (!safe) this.exposed.add(running);
+    running.endless = args.includes("--watch");
+    const result = await running.done.finally(() => this.exposed.delete(running));
+    if (result.signal === "SIGKILL") this.kills[running.kind]++;
+    const errors = ofType(result.items, "error");
+    const expected = [...safe ? [] : EXPECTED, ...this.options.tolerate];
+    for (const { code, message } of errors) {
+      if (!expected.includes(code)) this.errors.push(`${args.join(" ")}: ${code}: ${message}`);
+    }
+    if (result.code !== 0 && !result.signal && errors.length === 0) {
+      this.errors.push(`${args.join(" ")}: exit ${result.code}: ${result.stderr}`);
+    }
+    return result;
+  }
+
+  /** Sends one message and wakes its agent, or queues several. May try again under the same ids. */
+  async send(host, { address: to }, naps, { safe, again } = {}) {
+    const texts = naps.map((nap) => `${nap}-${++this.#clock}`);
+    const send = { to, texts, ids: [], began: ++this.#clock, ackedAt: Infinity };
+    this.sends.push(send);
+    const lines = texts.map((text) => `${JSON.stringify({ to, text, id: text })}\n`);
+    do {
+      const { items } = texts.length === 1
+        ? await this.run(host, ["send", to, texts[0], "--id", texts[0]], { safe })
+        : await this.run(host, ["enqueue", "--batch", "-"], { safe, input: lines.join("") });
+      send.ids = ofType(items, "Queued").map(({ id }) => id);
+    } while (send.ids.length === 0 && again && !this.calm.signal.aborted);
+    if (send.ids.length > 0) send.ackedAt = ++this.#clock;
+    return send;
+  }
+
+  /** The acknowledged texts that, by these agents' own records, no turn has finished. */
+  unfinished(agents) {
+    for (const { record } of agents) {
+      const text = Deno.readTextFileSync(record);
+      let batch = [], at = this.#offsets.get(record) ?? 0;
+      for (const line of text.slice(at).split("\n").slice(0, -1)) {
+        at += line.length + 1;
+        if (line.startsWith("begin")) batch = [];
+        if (line.startsWith("got")) batch.push(line.match(/"text":"(.*?)"/)[1]);
+        if (!line.startsWith("end")) continue;
+        for (const text of batch) this.#finished.add(text);
+        this.#offsets.set(record, at);
+      }
+    }
+    const addresses = agents.map(({ address }) => address);
+    return this.sends.filter(({ to, ids }) => ids.length > 0 && addresses.includes(to))
+      .flatMap(({ texts }) => texts.filter((text) => !this.#finished.has(text)));
+  }
+
+  /** Waits for these agents to finish their mail, without running any command. */
+  async finishUnaided(agents) {
+    for (let left; (left = this.unfinished(agents)).length > 0;) {
+      const progress = () => this.unfinished(agents).length < left.length;
+      if (await until(progress, "", this.options.patience).catch(() => false)) continue;
+      return this.unwoken.push(...left);
+    }
+  }
+
+  processes() {
+    const homes = this.hosts.map((host) => host.ROUSE_HOME);
+    const all = systemTable().list();
+    const variables = systemTable().rouseVariables(all.map(({ pid }) => pid));
+    return all.map((process) => ({ ...process, ...variables.get(process.pid) }))
+      .filter(({ ROUSE_HOME }) => homes.includes(ROUSE_HOME));
+  }
+
+  /** Counts only the first SIGKILL of a process that is alive at that moment. */
+  kill(kind, process, wholeGroup) {
+    const key = `${process?.pid} ${process?.started}`;
+    if (!process || this.#hit.has(key) || !isRunning(process)) return false;
+    this.#hit.add(key);
+    const target = wholeGroup ? -process.pid : process.pid;
+    return attempt(() => (Deno.kill(target, "SIGKILL"), ++this.kills[kind]));
+  }
+
+  /** One volley: perhaps an owner, perhaps one of our commands, and several turns. */
+  strike({ next, pick }) {
+    const due = (kind) =>
+      Object.keys(SHARES).every((other) =>
+        this.kills[kind] / SHARES[kind] <= this.kills[other] / SHARES[other] + 60
+      );
+    const all = this.processes().filter((it) => it.ROUSE_AGENT?.startsWith("cli/storm"));
+    const turns = all.filter((it) => it.ROUSE_TURN && it.name === "sh" && it.session === it.pid);
+    const detached = all.filter((it) => it.ROUSE_DETACHED);
+    // A child between fork and exec still looks like the owner that made it.
+    const owners = detached.filter(({ parent }) => !detached.some(({ pid }) => pid === parent));
+    const busy = owners.filter(({ pid }) => turns.some(({ parent }) => parent === pid));
+    if (due("owners") && next() < 0.4) {
+      const owner = pick(next() < 0.85 ? busy : owners);
+      if (this.kill("owners", owner) && busy.includes(owner)) this.counts.owners_in_turn++;
+    }
+    // These are counted by their exit status.
+    const command = next() < 0.6 && pick([...this.exposed]);
+    if (command && due(command.kind)) attempt(() => command.kill());
+    for (const turn of turns) {
+      if (due("turns") && next() < 0.7) this.kill("turns", turn, next() < 0.3);
+    }
+  }
+
+  /** Each acts again after at most so many `ms` or `kills`, so a slow machine gets the same mix. */
+  actors() {
+    const { agents, hosts, options } = this;
+    const asStorm = (host) => ({ ...host, ROUSE_AGENT: "cli/storm" });
+    const sender = async ({ next, pick }) => {
+      const hungry = next() < 0.5 && pick(agents.filter((it) => this.unfinished([it]).length < 8));
+      const naps = Array.from({ length: hungry ? options.batch : 1 }, () => pick(NAPS));
+      await this.send(pick(hosts), hungry || pick(agents), naps, { again: next() < 0.5 });
+    };
+    const deliverer = ({ next, pick }) => {
+      if (next() > 0.1) return this.run(asStorm(pick(hosts)), ["deliver"]);
+      const args = ["deliver", "--stream", "--timeout", "1s"];
+      return this.run(asStorm(pick(hosts)), args, { stream: true });
+    };
+    const observer = ({ pick }) => {
+      const { host, address } = pick(agents);
+      const looks = [["list"], ["wait", address, "--timeout", "500ms"], ["queue", "list"]];
+      return this.run(host, pick([...looks, ["doctor", "--orphans", "--kill"]]));
+    };
+    const stopper = async ({ pick }) => {
+      const { host, address } = pick(agents);
+      const { code } = await this.run(host, ["stop", address]);
+      if (code === 0) this.counts.stops++;
+      // Until it is sure to have happened: the command may be killed, or find the database down.
+      while ((await this.run(host, ["resume", address])).code !== 0 && this.errors.length === 0);
+    };
+    const shelteredSender = async ({ next, pick }) => {
+      const agent = pick(this.sheltered);
+      const send = () => this.send(agent.host, agent, ["0"], { safe: true });
+      const look = () => this.run(agent.host, ["list", agent.address], { safe: true });
+      await Promise.all([send, send, look].map((act) => sleep(next() * 150).then(act)));
+      await this.finishUnaided([agent]);
+    };
+    const fault = (act) => async (random) => {
+      await act(random, this);
+      this.counts.faults++;
+    };
+    const watcher = (host) => () => this.run(asStorm(host), ["deliver", "--watch"]);
+    return [
+      { ms: 150, act: (random) => this.strike(random) },
+      { ms: 6000, kills: 70, act: sender },
+      { ms: 6000, kills: 70, act: sender },
+      { ms: options.watch ? 6000 : 1200, kills: options.watch ? 100 : 30, act: deliverer },
+      { ms: 20_000, kills: 150, act: observer },
+      { ms: 30_000, kills: 250, act: stopper },
+      { ms: 30_000, kills: 400, act: shelteredSender },
+      ...options.watch ? hosts.map((host) => ({ ms: 100, act: watcher(host) })) : [],
+      ...options.faults.map(({ every, act }) => ({ ms: 2 * every, act: fault(act) })),
+    ];
+  }
+
+  /** Gives every agent some work to be killed in. */
+  async prime() {
+    const { pick } = dice(this.options.seed);
+    const naps = () => Array.from({ length: this.options.batch }, () => pick(NAPS));
+    await Promise.all(this.agents.map((it) => this.send(it.host, it, naps(), { safe: true })));
+  }
+
+  async rage() {
+    const { seed, kills, progress } = this.options;
+    const { signal } = this.calm;
+    // A short run must see some of everything too.
+    const haste = Math.min(1, 0.1 + kills / 2000);
+    const acting = this.actors().map(async ({ ms, kills: most = Infinity, act }, i) => {
+      for (const random = dice(seed * 1000 + i); !signal.aborted;) {
+        await act(random);
+        const share = random.next() * (most < Infinity ? haste : 1);
+        const next = { at: Date.now() + share * ms, total: this.total + share * most };
+        do await sleep(25); while (
+          !signal.aborted && Date.now() < next.at && !(this.total >= next.total)
+        );
+      }
+    });
+    const failure = Promise.all(acting).catch(() => this.calm.abort());
+    const isEnough = () => this.total >= kills && Object.values(this.kills).every((n) => n > 0);
+    while (!isEnough() && !signal.aborted) {
+      const before = this.total;
+      await until(() => this.total > before || signal.aborted, "", this.options.patience)
+        .catch(() => this.calm.abort(this.errors.push("Nothing was left to kill.")));
+      progress?.(this.total);
+    }
+    this.calm.abort();
+    for (const running of this.exposed) if (running.endless) attempt(() => running.kill("SIGTERM"));
+    await failure;
+    await Promise.allSettled(acting);
+    await Promise.all(acting);
+  }
+}

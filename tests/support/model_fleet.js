@@ -1,0 +1,47 @@
+// A fleet whose agents are the real CLIs, talking to a mock model.
+import { join } from "@std/path";
+import { fleetTest, ofType } from "./fleet.js";
+import { agentHome, MockModel } from "./models/mod.ts";
+
+/** Gives a fleet the pinned CLIs, in a home where they talk to this model. */
+export function useModel(fleet, model) {
+  const env = agentHome(join(fleet.root, "home"), model.url, { trusted: [fleet.dir] });
+  // The CLIs leave files in the temporary directory.
+  Object.assign(fleet.env, env, { TMPDIR: join(fleet.root, "tmp") });
+  Deno.mkdirSync(fleet.env.TMPDIR);
+}
+
+/** As `fleetTest`. The body gets the fleet and its `MockModel`. */
+export function modelTest(name, body, options) {
+  fleetTest(name, async (fleet) => {
+    await using model = new MockModel();
+    useModel(fleet, model);
+    await body(fleet, model);
+  }, options);
+}
+
+/** Creates an agent that retries without delay. An `acp` one is Gemini CLI. */
+export function spawnModel(fleet, name, runner, flags = []) {
+  const program = runner === "acp" ? ["--", "gemini", "--acp"] : [];
+  return fleet.ok(["spawn", name, "--runner", runner, "--retry-delay", "0", ...flags, ...program]);
+}
+
+/** Sends a message, and returns the answer. */
+export async function ask(fleet, name, text, options) {
+  const items = await fleet.ok(["send", name, "--file", "-", "--wait"], {
+    input: text,
+    ...options,
+  });
+  return ofType(items, "Answer")[0].text;
+}
+
+/** An agent's logged items of one type, once it is at rest. */
+export async function logged(fleet, name, type) {
+  await fleet.quiet();
+  return ofType(await fleet.ok(["logs", name]), type);
+}
+
+/** How each of an agent's turns ended. */
+export async function outcomes(fleet, name) {
+  return (await logged(fleet, name, "TurnEnded")).map(({ outcome }) => outcome);
+}

@@ -1,0 +1,17 @@
+import { assert } from "@std/assert";
+import { dirname, join } from "@std/path";
+import { ROOT, ROUSE } from "./fleet.js";
+import { sh } from "./git.js";
+
+/** The `bash` blocks under a heading of docs/teams.md. They need an account, or a mock. */
+export function recipe(heading) {
+  const page = Deno.readTextFileSync(join(ROOT, "docs/teams.md"));
+  const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
+  assert(section, `docs/teams.md has no section "${heading}"`);
+  return [...section.matchAll(/^```bash\n(.*?)^```$/gms)].map(([, block]) => block.trimEnd());
+}
+
+/** Runs one block with `rouse` on PATH, and returns its output. */
+export function follow(fleet, cwd, block) {
+  return sh(fleet, cwd, `PATH="${dirname(ROUSE)}:$PATH"\n${block}`);
+}

@@ -1,0 +1,72 @@
+// The recipes of docs/teams.md, on the real CLIs.
+import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { night } from "./support/night.js";
+import { ofType } from "./support/fleet.js";
+import { repository, sh } from "./support/git.js";
+import { modelTest } from "./support/model_fleet.js";
+import { follow, recipe } from "./support/recipes.js";
+
+modelTest("a team finishes after all owners are killed and one deliver", async (fleet, model) => {
+  const shown = [];
+  await night(fleet, model, (text) => shown.push(text));
+  assert(shown.some((text) => text.startsWith("4 agents: 4 stalled.")), shown.join("\n"));
+  assertMatch(shown.at(-1), /^5 agents: 5 idle\..*The branch greeting is ready.*Hello, night!/s);
+
+  const agents = await fleet.ok(["ls"]);
+  assertEquals(
+    agents.map((it) => `${it.agent_instance_hierarchy.split("/").at(-1)} ${it.runner}`),
+    ["lead claude", "docs gemini", "greeter codex", "parser claude", "reviewer codex"],
+  );
+  assertEquals(new Set(agents.map(({ cwd }) => cwd)).size, 4);
+  const repo = fleet.path("repo");
+  assertEquals(
+    await sh(fleet, repo, "git diff --name-only main greeting; git status --short"),
+    "GREET.md\ngreet.sh\nparse.sh\n?? lead.md",
+  );
+
+  // The four tasks were handed over twice and all other mail once. None was sent twice.
+  const mail = (await fleet.mail()).filter(({ about }) => about === undefined);
+  const short = (address) => address.split("/").at(-1);
+  assertEquals(
+    mail.map((it) =>
+      `${short(it.from)} > ${short(it.agent_instance_hierarchy)}: ${it.state} ${it.attempt}`
+    ).sort(),
+    [
+      "cli > lead: done 2",
+      "docs > parser: done 1",
+      "greeter > docs: done 1",
+      "lead > cli: pending 0",
+      "lead > docs: done 2",
+      "lead > greeter: done 2",
+      "lead > parser: done 2",
+      "lead > reviewer: done 1",
+      "parser > greeter: done 1",
+    ],
+  );
+  for (const { agent_instance_hierarchy: agent } of agents) {
+    const turns = ofType(await fleet.ok(["logs", agent]), "TurnEnded");
+    assert(turns.length > 0, agent);
+    assertEquals(turns.filter((it) => it.outcome === "failed" || it.denied_tools), []);
+  }
+});
+
+modelTest("a session delegates, and tomorrow's session has the answer", async (fleet, model) => {
+  const [connect, today, tomorrow, disconnect] = recipe("Delegating from your own session");
+  const repo = await repository(fleet);
+  const left = Promise.withResolvers();
+  model.respond = async ({ cli, latest, toolResult }) => {
+    if (cli === "codex") return await left.promise.then(() => ({ say: "Two tests are flaky." }));
+    if (toolResult || !latest.includes("Have a Codex agent")) return { say: "Very well." };
+    const input = { name: "tester", runner: "codex", worktree: "tests", text: "Find flaky tests." };
+    return { tool: "rouse/spawn", input };
+  };
+  await follow(fleet, repo, `${connect}\n${today}`);
+  assertEquals((await fleet.agent("me/tester")).state, "running");
+  left.resolve();
+  await fleet.quiet();
+
+  await follow(fleet, repo, tomorrow);
+  assertStringIncludes(model.requests.at(-1).transcript, "Two tests are flaky.");
+  await follow(fleet, repo, disconnect);
+  assertEquals(await sh(fleet, repo, "cat ~/.claude/settings.json"), "{}");
+});
