@@ -11,6 +11,13 @@ import { checkRunnable } from "./runnable.ts";
 
 const SHORTAGE_DELAY_MS = 500;
 
+// deno-fmt-ignore
+const ON_THE_WIRE = {
+  ok: "ok", timed_out: "timed_out", interrupted: "interrupted",
+  deferred: "deferred", rate_limited: "deferred", unavailable: "deferred", unready: "deferred",
+  failed: "failed", blocked: "failed", refused: "failed", conversation_refused: "failed",
+} as const;
+
 /** An error before the agent's program ran, which is no fault of the mail. */
 export class NotStarted extends Error {}
 
@@ -53,11 +60,7 @@ export async function closingOf(
   const result = whole === null ? null : withinLimit(whole);
   return {
     ended: {
-      outcome: outcome.outcome === "rate_limited"
-        ? "deferred"
-        : outcome.outcome === "blocked"
-        ? "failed"
-        : outcome.outcome,
+      outcome: ON_THE_WIRE[outcome.outcome],
       result,
       ...((outcome.truncated || result !== whole) && { truncated: true }),
       ...(outcome.outcome !== "ok" && { reason: outcome.reason }),

@@ -16,6 +16,8 @@ export type Outcome =
     usage?: Usage;
     /** The tools that were refused. */
     denied_tools?: string[];
+    /** Short sentences on what a reader of the answer must know: refused, killed or cut. */
+    caveats?: string[];
     /** Stored together with the turn's end. Null drops it. */
     continuation?: string | null;
     /** Stored together with the turn's end. */
@@ -31,6 +33,14 @@ export type Outcome =
     | { outcome: "interrupted"; reason: string }
     /** Tried again at `until` (ms since the epoch), or else after a growing delay. */
     | { outcome: "rate_limited"; reason: string; until?: number }
+    /** The model's service is down. Nobody's fault; tried again after a growing delay. */
+    | { outcome: "unavailable"; reason: string }
+    /** Our tools did not connect. Nobody's fault, but it blocks the agent if it lasts. */
+    | { outcome: "unready"; reason: string }
+    /** A bound of the user's or the model's refusal, which another try would only meet again. */
+    | { outcome: "refused"; reason: string }
+    /** The service refuses the conversation as it stands, as when it is too long. */
+    | { outcome: "conversation_refused"; reason: string }
     /** Needs a person. The mail is kept until `resume`, and its senders are told. */
     | { outcome: "blocked"; reason: string }
   );
