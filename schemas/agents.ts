@@ -1,7 +1,7 @@
 // Items about agents.
 import * as z from "zod/mini";
 import { PERMISSIONS, RUNNERS } from "./definition.ts";
-import { count, hierarchy, time, usage } from "./parts.ts";
+import { caveats, count, hierarchy, time, usage } from "./parts.ts";
 import { TurnEnded, Waiting } from "./stream.ts";
 
 const about = { agent_instance_hierarchy: hierarchy };
@@ -29,6 +29,7 @@ export const Agent = z.strictObject({
     result: z.nullable(z.string()),
     truncated: z.optional(z.literal(true)),
     reason: z.optional(z.string()),
+    caveats,
     started_at: time,
     ended_at: time,
   })),

@@ -41,6 +41,8 @@ export const ERROR_CODES = [
   [["unhealthy"], "`doctor` found a problem."],
   [["foreign_marker", "unreadable_marker"], "Warnings: `doctor` cannot judge a record of a turn's processes."],
   [["message_dead", "message_withdrawn"], "The message that was waited for will never be done."],
+  [["service_unavailable"], "The model's service is down. The mail is kept, and is tried again by itself."],
+  [["shared_conversation"], "A warning: another agent has the same continuation, so the two take turns."],
   [["not_pending", "not_dead"], "`queue delete` or `queue retry` was given a message in another state."],
   [["host_offline"], "No watcher answers on the agent's home host."],
   [["owner_unresponsive"], "The agent is stopped and its processes are ended, but its owner has not closed the turn."],

@@ -1,6 +1,6 @@
 // Items about messages.
 import * as z from "zod/mini";
-import { count, hierarchy, time } from "./parts.ts";
+import { caveats, count, hierarchy, time } from "./parts.ts";
 
 /** The message is on disk. */
 export const Queued = z.strictObject({
@@ -25,10 +25,14 @@ export const Message = z.strictObject({
   key: z.optional(z.string()),
   /** On a notice: the id that it reports on, and what became of that message. */
   about: z.optional(z.string()),
-  outcome: z.optional(z.enum(["done", "dead", "blocked", "held", "removed"])),
+  outcome: z.optional(z.enum(["done", "dead", "blocked", "held", "removed", "waiting"])),
   /** Why it is dead or withdrawn, or why its last turn did not settle it. */
   reason: z.optional(z.string()),
   answer: z.optional(z.nullable(z.string())),
+  /** Those of its answer; on a notice, those of the answer that it reports. */
+  caveats,
+  /** The message whose turn sent this one, or that this one is about. */
+  caused_by: z.optional(z.string()),
 });
 /** @internal */
 export type Message = z.infer<typeof Message>;
@@ -40,5 +44,6 @@ export const Answer = z.strictObject({
   agent_instance_hierarchy: hierarchy,
   text: z.nullable(z.string()),
   truncated: z.optional(z.literal(true)),
+  caveats,
 });
 export type Answer = z.infer<typeof Answer>;

@@ -10,6 +10,9 @@ export const time = z.iso.datetime();
 /** A whole number from zero. */
 export const count = z.int().check(z.gte(0));
 
+/** Short sentences on what a turn was refused, and on what was killed or cut. */
+export const caveats = z.optional(z.array(z.string()));
+
 /** What a model charged. `input_tokens` includes those read from or written to a cache. */
 export const usage = z.strictObject({
   input_tokens: count,

@@ -1,6 +1,6 @@
 // The items of one agent's stream, the same for every runner, and the error item.
 import * as z from "zod/mini";
-import { count, hierarchy, time, usage } from "./parts.ts";
+import { caveats, count, hierarchy, time, usage } from "./parts.ts";
 
 /** Something went wrong. `code` is stable; a `warn` leaves the exit status alone. */
 export const ErrorItem = z.strictObject({
@@ -16,7 +16,7 @@ export type ErrorItem = z.infer<typeof ErrorItem>;
 /** The agent has an owner, and cannot go on yet. */
 export const Waiting = z.strictObject({
   type: z.literal("Waiting"),
-  reason: z.enum(["slot", "retry", "rate_limit", "person"]),
+  reason: z.enum(["slot", "retry", "rate_limit", "person", "service"]),
   until: z.optional(time),
   detail: z.optional(z.string()),
 });
@@ -57,5 +57,6 @@ export const TurnEnded = z.strictObject({
   reason: z.optional(z.string()),
   usage: z.optional(usage),
   denied_tools: z.optional(z.array(z.string())),
+  caveats,
 });
 export type TurnEnded = z.infer<typeof TurnEnded>;

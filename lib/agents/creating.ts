@@ -3,7 +3,7 @@ import { option, type Parsed, word } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { trySpawn } from "../store/limits.ts";
 import { continuationOf, define, DEFINITION } from "./defining.ts";
-import { createHere } from "./definitions.ts";
+import { createHere, warnIfShared } from "./definitions.ts";
 import { describeAgents } from "./status.ts";
 import { addWorktree, lockAddress } from "./worktrees/add.ts";
 
@@ -42,5 +42,6 @@ export async function create(
   const agent = { uid: crypto.randomUUID(), address, definition, continuation };
   if (!await createHere(context, agent)) return null;
   undo.move();
+  if (continuation) await warnIfShared(context, address);
   return definition;
 }

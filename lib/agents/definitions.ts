@@ -8,11 +8,24 @@ import {
   requireHere,
 } from "../delivery/hosts.ts";
 import { loadRunner } from "../runners/registry.ts";
-import type { AgentRecord, Kind } from "../store/agents.ts";
+import { type AgentRecord, type Kind, knownAgent } from "../store/agents.ts";
+import { othersInConversation } from "../store/begin_turn.ts";
 import { createAgent, type NewAgent, redefine } from "../store/lifecycle.ts";
 
 async function kindOf({ runner }: Definition): Promise<Kind> {
   return (await loadRunner(runner)).isModel ? "model" : "command";
+}
+
+/** Warns if the conversation that an agent was just given is another's too. */
+export async function warnIfShared(context: Context, address: string): Promise<void> {
+  const store = await context.store();
+  const [other] = await store.read(async (sql) =>
+    othersInConversation(sql, await knownAgent(sql, address))
+  );
+  if (!other) return;
+  const message = `${address} has the same conversation as ${other.address}. They will take ` +
+    `turns in it, and see each other's mail. "rouse update ${address} --reset" parts them.`;
+  context.warn("shared_conversation", message, address);
 }
 
 /** Creates an agent of this host, unless its address is taken. Returns whether it did. */

@@ -10,6 +10,8 @@ import { isShortage } from "../util/files.ts";
 import { checkRunnable } from "./runnable.ts";
 
 const SHORTAGE_DELAY_MS = 500;
+const CAVEATS = { count: 20, length: 400 };
+const CUT = "The answer was too long, and was cut.";
 
 // deno-fmt-ignore
 const ON_THE_WIRE = {
@@ -56,22 +58,37 @@ export async function closingOf(
     if (obstacle) outcome = { ...outcome, outcome: "blocked", reason: obstacle.message };
   }
 
-  const { continuation, memory, usage, denied_tools, result: whole = null } = outcome;
+  const { outcome: cause, memory, usage, denied_tools, result: whole = null } = outcome;
   const result = whole === null ? null : withinLimit(whole);
+  const truncated = outcome.truncated || result !== whole;
+  const caveats = shortened([...outcome.caveats ?? [], ...truncated ? [CUT] : []]);
+  const isNewConversation = (outcome.memory ?? agent.memory).tentative === true ||
+    agent.continuation === null;
+  // Such a conversation holds nothing but the mail that made it too much.
+  const dropped = cause === "conversation_refused" && isNewConversation;
   return {
     ended: {
-      outcome: ON_THE_WIRE[outcome.outcome],
+      outcome: ON_THE_WIRE[cause],
       result,
-      ...((outcome.truncated || result !== whole) && { truncated: true }),
+      ...(truncated && { truncated }),
       ...(outcome.outcome !== "ok" && { reason: outcome.reason }),
       ...(usage && { usage }),
       ...(denied_tools?.length && { denied_tools }),
+      ...(caveats.length > 0 && { caveats }),
     },
-    continuation,
-    memory,
-    neverStarted,
-    block: outcome.outcome === "blocked",
-    ...(outcome.outcome === "rate_limited" && { rateLimit: { until: outcome.until } }),
+    ...dropped ? { continuation: null } : { continuation: outcome.continuation, memory },
+    ...{ cause, neverStarted, isNewConversation },
+    ...(outcome.outcome === "rate_limited" && { until: outcome.until }),
     ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
   };
+}
+
+/** Caveats go into every notice and listing, so they are few and short. */
+function shortened(caveats: string[]): string[] {
+  const all = [...new Set(caveats)];
+  const shown = all.slice(0, CAVEATS.count).map((caveat) =>
+    caveat.length > CAVEATS.length ? `${caveat.slice(0, CAVEATS.length).toWellFormed()}…` : caveat
+  );
+  const rest = all.length - shown.length;
+  return rest > 0 ? [...shown, `And ${rest} more; see the log.`] : shown;
 }

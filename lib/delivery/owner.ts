@@ -10,6 +10,7 @@ import { beginTurn, type Step } from "../store/begin_turn.ts";
 import { endTurn, mailInTurn } from "../store/end_turn.ts";
 import { markAtRest, markBlocked } from "../store/halting.ts";
 import { PAGE } from "../store/messages.ts";
+import { outageText } from "../store/outage.ts";
 import type { Store } from "../store/store.ts";
 import { isTransient, retryTransient } from "../store/transient.ts";
 import { Bell, ticks } from "../util/bell.ts";
@@ -28,6 +29,8 @@ const RECHECK_MS = 5000;
 /** Runs the turns of any number of agents in this process. */
 export class Owner {
   readonly #pidFiles: PidFileWriter;
+  /** The agents whose service's outage was warned of. */
+  readonly #outages = new Set<number>();
   readonly #lines: Record<string, SlotLine> = {};
 
   /** `ending` ends the turns and leaves their mail pending. */
@@ -112,6 +115,10 @@ export class Owner {
 
     const { waiting, ticket } = first;
     log.item({ type: "Waiting", ...waiting });
+    if (waiting.reason === "service" && !this.#outages.has(agent.id)) {
+      this.#outages.add(agent.id);
+      this.context.warn("service_unavailable", outageText({ ...agent, waiting }), agent.address);
+    }
     const called = new Bell();
     const bells = ticket === null
       ? [this.context.bell("changed")]

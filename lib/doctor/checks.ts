@@ -4,17 +4,17 @@ import { ROOT } from "../../schemas/address.ts";
 import type { Check } from "../../schemas/doctor.ts";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { shellQuote, variable } from "../util/environment.ts";
-import { attempt } from "../util/files.ts";
-import { isLocked, tryLock } from "../process/lock.ts";
-import { listAgents, subtree } from "../store/agents.ts";
-import { listMessages } from "../store/messages.ts";
-import { storePath } from "../store/connection.ts";
+import { describeAgents } from "../agents/status.ts";
 import type { Context } from "../delivery/context.ts";
 import { checkDefinitionOrigin, isHere } from "../delivery/hosts.ts";
-import { findOrphans } from "./orphans.ts";
 import { checkRunnable, MENDING_OPTION } from "../delivery/runnable.ts";
-import { describeAgents } from "../agents/status.ts";
+import { isLocked, tryLock } from "../process/lock.ts";
+import { listAgents, subtree } from "../store/agents.ts";
+import { storePath } from "../store/connection.ts";
+import { listMessages } from "../store/message_items.ts";
+import { shellQuote, variable } from "../util/environment.ts";
+import { attempt } from "../util/files.ts";
+import { findOrphans } from "./orphans.ts";
 
 type Problem = { message: string; mend: string | null; agent?: string };
 

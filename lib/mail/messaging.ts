@@ -1,6 +1,6 @@
 // What `message` and `spawn` share: queue, wake, and perhaps wait for the answer.
 import { ROOT } from "../../schemas/address.ts";
-import { badInput, isErrorItem } from "../../schemas/error.ts";
+import { badInput, errorItem, isErrorItem } from "../../schemas/error.ts";
 import type { Answer, Queued } from "../../schemas/mail.ts";
 import { flag, type Parsed } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
@@ -8,10 +8,11 @@ import { followFromNow } from "../delivery/following.ts";
 import type { Resolution } from "../delivery/resolution.ts";
 import { wake } from "../delivery/wake.ts";
 import { getAgent } from "../store/agents.ts";
+import { haltedError } from "../store/halting.ts";
 import { locateMessage } from "../store/messages.ts";
 import type { MessageDraft, Receipt } from "../store/sending.ts";
 import type { Output } from "../util/output.ts";
-import { awaitMessage, notDoneError } from "./await_message.ts";
+import { awaitMessage, requireDone } from "./await_message.ts";
 import { queue, queuedItem, SEND } from "./sending.ts";
 import { Waiter } from "./waiter.ts";
 
@@ -44,26 +45,37 @@ export async function* sendAndWake(
 
   const receipt = (await queue(context, request, [draft]))[0]!;
   yield queuedItem(receipt);
-  const resolutions = await wakeFor(context, receipt);
+  const resolutions = await wakeFor(context, receipt, !waits);
   yield resolutions;
   if (!waits || resolutions.some(isErrorItem)) return;
 
-  const { message, ended } = yield* awaitMessage(context, waiter, String(receipt.id), reader);
-  if (message.state !== "done") throw notDoneError(message);
+  const { message, ended } = yield* awaitMessage(context, waiter, String(receipt.id), {
+    reader,
+    impatient: true,
+  });
+  await requireDone(context, message);
   yield {
     type: "Answer",
     id: message.id,
     agent_instance_hierarchy: draft.to,
     text: ended?.result ?? null,
     ...(ended?.truncated && { truncated: true }),
+    ...(ended?.caveats && { caveats: ended.caveats }),
   };
 }
 
-async function wakeFor(context: Context, { id, to, repeat }: Receipt): Promise<Resolution[]> {
+async function wakeFor(
+  context: Context,
+  { id, to, repeat }: Receipt,
+  warns: boolean,
+): Promise<Resolution[]> {
   const resolutions = await Array.fromAsync(wake(context, [to]));
   if (resolutions.length > 0 || repeat) return resolutions;
   // An owner can be so quick that there is no work left to wake anybody for.
   const found = await locateMessage(await context.store(), String(id)).catch(() => null);
+  if (warns && found?.agent.halt && found.row.state === "pending") {
+    return [{ ...errorItem(haltedError(found.agent)), level: "warn" }];
+  }
   const wasRun = found?.agent.definition && ["done", "dead"].includes(found.row.state);
   return wasRun ? [{ type: "AgentActive", agent_instance_hierarchy: to }] : [];
 }

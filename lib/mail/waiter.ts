@@ -1,5 +1,5 @@
 // Waiting on agents: keeping them awake meanwhile, and telling the store when a turn does it.
-import { RouseError } from "../../schemas/error.ts";
+import { RouseError, warningItem } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
@@ -7,6 +7,7 @@ import { isHere } from "../delivery/hosts.ts";
 import { regainSlot } from "../delivery/slot_line.ts";
 import { wakeErrors } from "../delivery/wake.ts";
 import type { AgentRecord } from "../store/agents.ts";
+import { outageText } from "../store/outage.ts";
 import { holdWait, LEASE_MS } from "../store/waits.ts";
 import { ticks } from "../util/bell.ts";
 
@@ -19,6 +20,7 @@ const OWNER_DEATHS_IN_A_ROW = 5;
 /** One command's wait. Inside a turn it gives up the turn's slot until disposed. */
 export class Waiter implements AsyncDisposable {
   readonly #lease = crypto.randomUUID();
+  readonly #warned = new Set<number>();
   #held: { at: number; targets: string } | undefined;
   #probedAt = -Infinity;
   #probedElsewhereAt: number;
@@ -33,6 +35,15 @@ export class Waiter implements AsyncDisposable {
   async *changes(...more: Parameters<typeof ticks>[0]): AsyncGenerator<void> {
     yield* ticks([this.context.bell("changed"), ...more], this.context.signal, 250);
     this.context.signal.throwIfAborted();
+  }
+
+  /** A warning for each of these agents that waits for its service, the first time. */
+  outagesOf(agents: AgentRecord[]): ErrorItem[] {
+    const down = agents.filter((it) =>
+      it.waiting?.reason === "service" && !this.#warned.has(it.id)
+    );
+    for (const { id } of down) this.#warned.add(id);
+    return down.map((it) => warningItem("service_unavailable", outageText(it), it.address));
   }
 
   /** Says whom this command waits for. Call it at each look. Throws if that would deadlock. */

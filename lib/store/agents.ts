@@ -22,6 +22,18 @@ export type Kind = "mailbox" | "command" | "model";
 /** A place in an agent's log. */
 export type LogPosition = { segment: number; offset: number };
 
+/** How an agent's latest turns went wrong, all in the same way. A good turn ends it. */
+export interface Trouble {
+  /** The cause, and for a failure also what it said. */
+  kind: string;
+  since: number;
+  turns: number;
+  /** The first message of the latest of those turns. */
+  message: number;
+  /** True once the person has heard of it. */
+  told: boolean;
+}
+
 /** An agent or a mailbox as stored. */
 export interface AgentRecord {
   id: number;
@@ -48,6 +60,7 @@ export interface AgentRecord {
   interrupt: boolean;
   lastTurn: Agent["last_turn"];
   usage: Usage | null;
+  trouble: Trouble | null;
 }
 
 /** Some agents: these addresses, and all strict descendants of those. */
@@ -78,6 +91,7 @@ interface AgentRow extends
   interrupt: Bit;
   last_turn: string | null;
   total_usage: string | null;
+  trouble: string | null;
 }
 
 function toRecord(row: AgentRow): AgentRecord {
@@ -106,6 +120,7 @@ function toRecord(row: AgentRow): AgentRecord {
     interrupt: row.interrupt === 1,
     lastTurn: fromJson(row.last_turn),
     usage: fromJson(row.total_usage),
+    trouble: fromJson(row.trouble),
   };
 }
 

@@ -1,16 +1,11 @@
 // Deciding what an owner does next, and opening a turn.
 import type { Message } from "../../schemas/mail.ts";
 import type { Waiting } from "../../schemas/stream.ts";
-import { agentById, type AgentRecord, type LogPosition } from "./agents.ts";
+import { agentById, type AgentRecord, agentsWhere, type LogPosition } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
-import {
-  countThatFit,
-  messageItems,
-  type MessageRow,
-  messageRows,
-  updateMessages,
-} from "./messages.ts";
+import { messageItems } from "./message_items.ts";
+import { countThatFit, type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { fromJson, setColumns, type Sql, type Store, toJson } from "./store.ts";
 
 /** What an owner is to do. */
@@ -55,6 +50,13 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     }
     const delay = await reasonToDelay(tx, limits, agent, head, now);
     if (delay) return await wait(tx, agent, delay, null);
+    const [other] = await othersInConversation(tx, agent, "turn_id IS NOT NULL");
+    if (other) {
+      // If its owner has died, nobody else may ever end that turn.
+      tx.wake(other.address);
+      const detail = `${other.address} has a turn in the same conversation.`;
+      return await wait(tx, agent, { reason: "slot", detail }, null);
+    }
     const ticket = await ticketForSlot(tx, limits, agent, now);
     if (ticket !== null) return await wait(tx, agent, { reason: "slot" }, ticket);
 
@@ -77,6 +79,17 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     const messages = await messageItems(tx, batch);
     return { next: "turn", agent: { ...agent, ...opened }, messages };
   });
+}
+
+/** The other models of the agent's host that have its continuation. A program's is its own affair. */
+export async function othersInConversation(
+  sql: Sql,
+  { id, kind, host, continuation }: AgentRecord,
+  condition = "1 = 1",
+): Promise<AgentRecord[]> {
+  if (kind !== "model" || continuation === null) return [];
+  const same = "kind = 'model' AND continuation = ? AND host = ? AND id <> ?";
+  return await agentsWhere(sql, `${condition} AND ${same}`, toJson(continuation), host, id);
 }
 
 /** The first messages that may share a turn: none is to be tried alone, or held by a limit. */

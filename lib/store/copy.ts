@@ -1,9 +1,13 @@
 // Moving a whole SQLite store into an empty shared one.
 import { refused, RouseError } from "../../schemas/error.ts";
 import { type AgentRecord, agentsWhere } from "./agents.ts";
+import { forPostgres } from "./dialect.ts";
 import { type Param, scalar, type Sql, type Store, toJson } from "./store.ts";
 
-const TABLES = ["agents", "messages", "tokens", "turns", "spend", "limits"] as const;
+const TABLES = [
+  ...["agents", "messages", "tokens", "turns", "spend", "limits"] as const,
+  ...["inputs", "outstanding", "questions", "settings"] as const,
+] as const;
 const ROWS_A_STATEMENT = 50;
 
 /** How many rows each table has. */
@@ -40,7 +44,7 @@ async function fill(from: Sql, to: Sql, host: string, counts: Counts): Promise<v
       "Cannot copy: the database already has agents. Use an empty one.",
     );
   }
-  await to.run("DELETE FROM limits");
+  for (const table of ["limits", "settings"]) await to.run(`DELETE FROM ${table}`);
   for (const table of TABLES) await copyTable(from, to, table);
   await to.run("UPDATE agents SET host = ?", host);
   // Ids go on from where they were, past those of pruned mail too.
@@ -49,7 +53,7 @@ async function fill(from: Sql, to: Sql, host: string, counts: Counts): Promise<v
       "SELECT * FROM sqlite_sequence",
     )
   ) {
-    await to.all("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", name, seq);
+    await to.all("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", forPostgres(name), seq);
   }
   const arrived = await countRows(to);
   if (toJson(arrived) === toJson(counts)) return;

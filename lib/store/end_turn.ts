@@ -3,13 +3,13 @@ import type { Message } from "../../schemas/mail.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
+import { decideFate, type Ruling } from "./causes.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { recordSpend } from "./limits.ts";
-import { messageItems, type MessageRow, messageRows } from "./messages.ts";
-import { settle } from "./settling.ts";
-import { type Param, setColumns, type Store, toJson, type Transaction } from "./store.ts";
+import { messageItems } from "./message_items.ts";
+import { messageRows } from "./messages.ts";
+import { type Param, setColumns, type Store, toJson } from "./store.ts";
 
-const LONGEST_DOUBLING = 3_600_000;
 const RESULT_PREVIEW = 2000;
 
 /** A conversation's token and the runner's notes. Undefined leaves each as it is. */
@@ -19,16 +19,8 @@ export interface Conversation {
 }
 
 /** How a turn ended, in the terms that decide the fate of its mail. */
-export interface Closing extends Conversation {
+export interface Closing extends Conversation, Partial<Ruling> {
   ended: Omit<TurnEnded, "type" | "turn">;
-  /** With `deferred`: the provider's limit, and when it lifts if that is known. */
-  rateLimit?: { until?: number };
-  /** With `deferred`: the least delay, in place of the agent's own if that is shorter. */
-  leastDelay?: number;
-  /** Blocks the agent, for the reason of `ended`. */
-  block?: boolean;
-  /** True if the program never started, so that no hand-over is counted. */
-  neverStarted?: boolean;
 }
 
 /**
@@ -46,10 +38,10 @@ export function endTurn(
     const now = tx.now;
     const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, ...closing.ended };
     // What a stop does to a program is no fault of its mail.
-    if (agent.interrupt && ended.outcome !== "ok") {
-      Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
-    }
-    await settleBatch(tx, agent, ended, closing);
+    const isCut = agent.interrupt && ended.outcome !== "ok";
+    if (isCut) Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
+    const cause = isCut ? "interrupted" : closing.cause ?? ended.outcome;
+    const block = await decideFate(tx, agent, ended, { ...closing, cause });
     const more = !agent.halt && (await messageRows(tx, agent, "pending", 1)).length > 0;
     await setColumns(tx, "agents", agent.id, {
       ...AT_REST,
@@ -70,55 +62,9 @@ export function endTurn(
     );
     await tx.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
     if (agent.kind === "model") await recordSpend(tx, agent, ended.usage, now);
-    if (closing.block) await haltAgent(tx, agent, "blocked", ended.reason!);
+    if (block) await haltAgent(tx, agent, "blocked", block);
     return { ended, more };
   });
-}
-
-async function settleBatch(
-  tx: Transaction,
-  agent: AgentRecord,
-  { outcome, result, reason = "" }: TurnEnded,
-  closing: Closing,
-): Promise<void> {
-  const { now } = tx;
-  const batch = await messageRows(tx, agent, "in_turn");
-  const [head] = batch;
-  if (!head) return;
-  const move = (changes: string, ...params: Param[]): Promise<number> =>
-    tx.run(
-      `UPDATE messages SET reason = ?, ${changes} WHERE agent_id = ? AND state = 'in_turn'`,
-      toJson(reason || null),
-      ...params,
-      agent.id,
-    );
-  const retry = (at: number, why: MessageRow["retry_why"], changes: string): Promise<number> =>
-    move(`state = 'pending', retry_at = ?, retry_why = ?, ${changes}`, Math.round(at), why);
-  const { retry_delay: delay, max_attempts } = agent.definition!;
-  const doubled = (from: number): number =>
-    Math.max(from, Math.min(from * 2 ** Math.min(head.setbacks, 40), LONGEST_DOUBLING));
-  const uncount = `attempt = attempt - ${closing.neverStarted ? 1 : 0}`;
-
-  if (outcome === "ok") {
-    await settle(tx, agent, batch, { state: "done", answer: result });
-  } else if (outcome === "interrupted" || closing.block) {
-    await move(`state = 'pending', ${uncount}`);
-  } else if (closing.rateLimit) {
-    // A reset time in the past, or a delay of zero, must not turn into a loop against the provider.
-    const { until = 0 } = closing.rateLimit;
-    const at = until > now ? until : now + doubled(Math.max(delay, 1000));
-    await retry(at, "rate_limit", "setbacks = setbacks + 1");
-  } else if (outcome === "deferred") {
-    await retry(now + Math.max(delay, closing.leastDelay ?? 0), "retry", uncount);
-  } else if (batch.length > 1) {
-    await retry(now + doubled(delay), "retry", "solo = 1, setbacks = setbacks + 1");
-  } else if (head.failures + 1 < max_attempts) {
-    const counted = "solo = 1, setbacks = setbacks + 1, failures = failures + 1";
-    await retry(now + doubled(delay), "retry", counted);
-  } else {
-    await move("solo = 1, failures = failures + 1");
-    await settle(tx, agent, batch, { state: "dead", reason });
-  }
 }
 
 /** Nothing, if the conversation was reset after `epoch`. */
@@ -144,7 +90,7 @@ function addUsage(total: Usage | null, turn: Usage | undefined): Usage | null {
 }
 
 function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecord["lastTurn"] {
-  const { turn, outcome, result, reason } = ended;
+  const { turn, outcome, result, reason, caveats } = ended;
   const cut = result !== null && result.length > RESULT_PREVIEW;
   return {
     turn,
@@ -152,6 +98,7 @@ function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecor
     result: cut ? result.slice(0, RESULT_PREVIEW).toWellFormed() : result,
     ...(cut && { truncated: true }),
     reason,
+    caveats,
     started_at: new Date(startedAt).toISOString(),
     ended_at: new Date(now).toISOString(),
   };

@@ -1,9 +1,10 @@
 // Stopping, blocking and resuming agents.
 import { RouseError } from "../../schemas/error.ts";
 import { agentById, type AgentRecord, agentsIn, HAS_WORK, type Scope } from "./agents.ts";
+import { forgetTrouble } from "./causes.ts";
 import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
-import { hopsFrom } from "./sending.ts";
+import { originOf } from "./sending.ts";
 import { setColumns, type Store, toJson, type Transaction } from "./store.ts";
 
 /** The columns of an agent that no owner is working on. */
@@ -65,7 +66,7 @@ export function markResumed(
 ): Promise<void> {
   return store.write(async (tx) => {
     const pending = "WHERE agent_id = ? AND state = 'pending'";
-    const hops = await hopsFrom(tx, turn);
+    const { hops } = await originOf(tx, turn);
     for (const agent of await agentsIn(tx, scope, "halt IS NOT NULL")) {
       if (agent.halt === "held") {
         checkHold(agent);
@@ -77,7 +78,10 @@ export function markResumed(
       }
       await setColumns(tx, "agents", agent.id, { halt: null, halt_reason: null });
     }
-    for (const { address } of await agentsIn(tx, scope, HAS_WORK)) tx.wake(address);
+    for (const agent of await agentsIn(tx, scope, HAS_WORK)) {
+      await forgetTrouble(tx, agent);
+      tx.wake(agent.address);
+    }
   });
 }
 

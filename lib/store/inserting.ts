@@ -2,6 +2,9 @@ import type { Message } from "../../schemas/mail.ts";
 import { byteLength } from "../util/bytes.ts";
 import { type Param, type Sql, toJson } from "./store.ts";
 
+/** What a notice passes on of the turn that it reports. */
+export type Details = Pick<Message, "caveats">;
+
 /** A message's row, as it is first written. */
 export interface NewMessage {
   agentId: number;
@@ -15,25 +18,50 @@ export interface NewMessage {
   key?: string;
   about?: number;
   outcome?: Message["outcome"];
+  causedBy?: number;
+  details?: Details;
 }
 
 const ROWS_A_STATEMENT = 100;
+
+type Columns = Record<string, (message: NewMessage) => Param>;
+
+const ALWAYS: Columns = {
+  agent_id: (m) => m.agentId,
+  sender: (m) => m.sender,
+  sent_at: (m) => m.sentAt,
+  size: (m) => byteLength(m.text),
+  hops: (m) => m.hops,
+  notify: (m) => m.notify ? 1 : 0,
+  verified: (m) => m.verified ? 1 : 0,
+  text: (m) => JSON.stringify(m.text),
+};
+
+/** Left out of a statement in which no message has one, so that a large batch binds less. */
+const SELDOM: Columns = {
+  locator: (m) => toJson(m.locator),
+  replace_key: (m) => toJson(m.key),
+  about: (m) => m.about ?? null,
+  outcome: (m) => m.outcome ?? null,
+  caused_by: (m) => m.causedBy ?? null,
+  details: (m) => toJson(m.details),
+};
 
 /** Adds messages, and returns their ids in order. */
 export async function insertMessages(sql: Sql, messages: NewMessage[]): Promise<number[]> {
   const ids: number[] = [];
   for (let at = 0; at < messages.length; at += ROWS_A_STATEMENT) {
     const some = messages.slice(at, at + ROWS_A_STATEMENT);
+    const columns = [
+      ...Object.entries(ALWAYS),
+      ...Object.entries(SELDOM).filter(([, valueOf]) => some.some(valueOf)),
+    ];
     const params: Param[] = [];
-    for (const m of some) {
-      params.push(m.agentId, m.sender, m.sentAt, byteLength(m.text), m.hops, m.notify ? 1 : 0);
-      params.push(m.verified ? 1 : 0, toJson(m.locator), toJson(m.key), m.about ?? null);
-      params.push(m.outcome ?? null, JSON.stringify(m.text));
-    }
+    for (const message of some) for (const [, valueOf] of columns) params.push(valueOf(message));
+    const row = `(${columns.map(() => "?")})`;
     const rows = await sql.all<{ id: number }>(
-      `INSERT INTO messages (agent_id, sender, sent_at, size, hops, notify, verified, locator,
-         replace_key, about, outcome, text)
-       VALUES ${"(?,?,?,?,?,?,?,?,?,?,?,?),".repeat(some.length).slice(0, -1)} RETURNING id`,
+      `INSERT INTO messages (${columns.map(([name]) => name)})
+       VALUES ${some.map(() => row)} RETURNING id`,
       ...params,
     );
     ids.push(...rows.map((row) => row.id).sort((a, b) => a - b));

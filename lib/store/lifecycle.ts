@@ -10,6 +10,7 @@ import {
   type Kind,
   type Scope,
 } from "./agents.ts";
+import { forgetTrouble } from "./causes.ts";
 import type { Conversation } from "./end_turn.ts";
 import { checkSpawn } from "./limits.ts";
 import { messageRows } from "./messages.ts";
@@ -70,6 +71,7 @@ export function redefine(
         "UPDATE agents SET continuation = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
       await tx.run(reset, toJson(continuation), seen.id);
     }
+    if (changed) await forgetTrouble(tx, seen);
     return changed > 0;
   });
 }

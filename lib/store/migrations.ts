@@ -1,12 +1,6 @@
 import { RouseError } from "../../schemas/error.ts";
-
-/** The column types that the two databases spell differently. */
-export interface Dialect {
-  /** An integer key that is never reused. */
-  key: string;
-  /** Text that sorts by bytes, which the search for descendants relies on. */
-  bytewise: string;
-}
+import type { Dialect } from "./dialect.ts";
+import { format2 } from "./format_2.ts";
 
 /** Each takes a store from the format of its index to the next. Released ones never change. */
 const MIGRATIONS: ((dialect: Dialect) => string)[] = [
@@ -117,6 +111,7 @@ const MIGRATIONS: ((dialect: Dialect) => string)[] = [
       PRIMARY KEY (name, agent_id)
     );
   `,
+  format2,
 ];
 
 /** The format that this release writes. */

@@ -2,7 +2,7 @@
 import { ROOT } from "../../schemas/address.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { type AgentRecord, agentsWhere, ensureMailbox } from "./agents.ts";
-import { insertMessages } from "./inserting.ts";
+import { type Details, insertMessages } from "./inserting.ts";
 import type { MessageRow } from "./messages.ts";
 import type { Transaction } from "./store.ts";
 
@@ -20,6 +20,9 @@ function noticeText(outcome: Outcome, agent: string, id: number, detail: string 
         `"rouse queue retry ${id}" queues it again.`;
     case "removed":
       return `Message ${id} was not handled: ${agent} was removed.`;
+    case "waiting":
+      return `${agent} has waited 30 minutes for its model's service. It keeps message ${id}, and ` +
+        `tries again by itself. ${detail}`;
     default:
       return `${agent} is ${outcome}, and keeps message ${id}. ${detail}\n` +
         `"rouse resume ${agent}" lets it go on.`;
@@ -28,7 +31,7 @@ function noticeText(outcome: Outcome, agent: string, id: number, detail: string 
 
 /** Who hears of an outcome. A notice causes no other, except that the person hears of a dead one. */
 function audienceOf(message: MessageRow, outcome: Outcome): string | null {
-  if (outcome === "held") return ROOT;
+  if (outcome === "held" || outcome === "waiting") return ROOT;
   if (outcome === "done" || outcome === "removed") return message.notify ? message.sender : null;
   return message.about === null ? message.sender : ROOT;
 }
@@ -40,7 +43,9 @@ export async function notify(
   messages: MessageRow[],
   outcome: Outcome,
   detail: string | null,
+  details: Details = {},
 ): Promise<void> {
+  const caveats = (details.caveats ?? []).map((caveat) => `\nCaveat: ${caveat}`).join("");
   const told = new Set<string>();
   for (const message of messages) {
     const audience = audienceOf(message, outcome);
@@ -60,10 +65,12 @@ export async function notify(
       agentId: reachable?.id ?? await ensureMailbox(tx, ROOT),
       sender: agent.address,
       sentAt: tx.now,
-      text: noticeText(outcome, agent.address, message.id, shown),
+      text: noticeText(outcome, agent.address, message.id, shown) + caveats,
       hops: message.hops + 1,
       about: message.id,
       outcome,
+      causedBy: message.id,
+      details,
     }]);
     told.add(audience);
     if (reachable?.definition) tx.wake(audience);

@@ -5,8 +5,9 @@ import type { Message } from "../../schemas/mail.ts";
 import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
 import { limitsIn } from "./limits.ts";
-import { countThatFit, knownMessage, messageItems, messageRows, PAGE } from "./messages.ts";
-import { hopsFrom } from "./sending.ts";
+import { messageItems } from "./message_items.ts";
+import { countThatFit, knownMessage, messageRows, PAGE } from "./messages.ts";
+import { originOf } from "./sending.ts";
 import { settle } from "./settling.ts";
 import { setColumns, type Store } from "./store.ts";
 
@@ -44,7 +45,7 @@ export function takeMail(
     const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
     const heldBack = batch.length === 0 && queue.length > 0;
     await handOver(tx, batch, agent.definition ? agent.turns : null);
-    if (!agent.definition) await settle(tx, agent, batch, { state: "done", answer: null });
+    if (!agent.definition) await settle(tx, agent, batch, { state: "done" });
     return { messages: await messageItems(tx, batch), heldBack };
   });
 }
@@ -92,7 +93,7 @@ export function retryMessage(
     if (message.state !== "dead") throw wrongState("retry", id, message.state, "dead");
     const afresh = { state: "pending", settled_at: null, failures: 0, setbacks: 0 };
     // As for a send, or a turn could retry at each notice of death for ever.
-    const chain = { hops: await hopsFrom(tx, turn), excused: 0 };
+    const chain = { hops: (await originOf(tx, turn)).hops, excused: 0 };
     await setColumns(tx, "messages", message.id, { ...afresh, ...chain });
     tx.wake(recipient);
     return (await messageItems(tx, [message]))[0]!;

@@ -3,9 +3,9 @@ import { ROOT } from "../../schemas/address.ts";
 import { badInput, RouseError } from "../../schemas/error.ts";
 import { agentById, agentInTurn, ensureMailbox, knownAgent } from "./agents.ts";
 import { insertMessages, type NewMessage } from "./inserting.ts";
-import { messagesWhere } from "./messages.ts";
+import { messageRows, messagesWhere } from "./messages.ts";
 import { settle } from "./settling.ts";
-import { first, scalar, type Sql, type Store, toJson, type Transaction } from "./store.ts";
+import { first, type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
 /** What all messages of one send share. */
 export interface Sender {
@@ -41,13 +41,14 @@ export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Prom
   const appendOnly = drafts.every((draft) => draft.key === undefined && !draft.once);
   return store.write(async (tx) => {
     await ensureMailbox(tx, sender.address);
-    const hops = await hopsFrom(tx, sender.turn);
+    const { hops, causedBy } = await originOf(tx, sender.turn);
     const recipients = await recipientsOf(tx, drafts);
     const rows: NewMessage[] = [];
     for (const { to, text, notify, key } of drafts) {
       const { address, sentAt, verified, locator } = sender;
       const agentId = recipients.get(to)!;
-      rows.push({ agentId, sender: address, sentAt, text, hops, notify, verified, locator, key });
+      const stamp = { sender: address, sentAt, verified, locator, hops, causedBy };
+      rows.push({ agentId, text, notify, key, ...stamp });
     }
     if (appendOnly) {
       const ids = await insertMessages(tx, rows);
@@ -83,11 +84,16 @@ export async function checkRecipients(store: Store, drafts: MessageDraft[]): Pro
 }
 
 /** Mail sent from a turn is one hop further along than the mail that caused the turn. */
-export async function hopsFrom(sql: Sql, turn: string | null): Promise<number> {
+export async function originOf(
+  sql: Sql,
+  turn: string | null,
+): Promise<{ hops: number; causedBy?: number }> {
   const agent = await agentInTurn(sql, turn);
-  if (!agent) return 0;
-  const query = "SELECT max(hops) AS n FROM messages WHERE agent_id = ? AND state = 'in_turn'";
-  return await scalar(sql, query, agent.id) + 1;
+  const batch = agent ? await messageRows(sql, agent, "in_turn") : [];
+  return {
+    hops: batch.reduce((most, { hops }) => Math.max(most, hops + 1), 0),
+    causedBy: batch[0]?.id,
+  };
 }
 
 function blame({ line }: MessageDraft, error: unknown): never {

@@ -1,4 +1,5 @@
 // The one place where a message reaches its last state.
+import type { TurnEnded } from "../../schemas/stream.ts";
 import type { AgentRecord } from "./agents.ts";
 import { type MessageRow, updateMessages } from "./messages.ts";
 import { notify } from "./notices.ts";
@@ -6,9 +7,9 @@ import { toJson, type Transaction } from "./store.ts";
 
 /** How messages end. */
 export type Settlement =
-  /** `answer` is null if a mailbox read them. */
-  | { state: "done"; answer: string | null }
-  | { state: "dead" | "withdrawn"; reason: string }
+  /** `ended` is the end of the turn that decided it. A mailbox has none. */
+  | { state: "done"; ended?: TurnEnded }
+  | { state: "dead" | "withdrawn"; reason: string; ended?: TurnEnded }
   /** Their recipient is gone, and they go with it. */
   | { state: "removed" };
 
@@ -21,15 +22,10 @@ export async function settle(
 ): Promise<void> {
   const reason = "reason" in settlement ? settlement.reason : null;
   const state = settlement.state === "removed" ? "withdrawn" : settlement.state;
-  await updateMessages(
-    tx,
-    messages,
-    "state = ?, settled_at = ?, reason = ?",
-    state,
-    tx.now,
-    toJson(reason),
-  );
+  const changes = "state = ?, settled_at = ?, reason = ?, unreported = ?";
+  await updateMessages(tx, messages, changes, state, tx.now, toJson(reason), +(state === "dead"));
   if (settlement.state === "withdrawn") return;
-  const detail = settlement.state === "done" ? settlement.answer : reason;
-  await notify(tx, agent, messages, settlement.state, detail);
+  const ended = "ended" in settlement ? settlement.ended : undefined;
+  const detail = state === "done" ? ended?.result ?? null : reason;
+  await notify(tx, agent, messages, settlement.state, detail, { caveats: ended?.caveats });
 }

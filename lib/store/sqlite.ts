@@ -1,11 +1,11 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
+import { SQLITE } from "./dialect.ts";
 import { FORMAT, migrationsFrom } from "./migrations.ts";
 import type { Database, Sql, StoreOptions, Topic, WriteOptions } from "./store.ts";
 import { FOR_THE_DATABASE, retryTransient } from "./transient.ts";
 
-const DIALECT = { key: "INTEGER PRIMARY KEY AUTOINCREMENT", bytewise: "TEXT" };
 // SQLite's own wait blocks every agent of an owner, so it is short, and the rest is asynchronous.
 const BLOCKING_WAIT_MS = 50;
 // SQLite keeps no line of waiters, so one that slept longer would lose to every newcomer.
@@ -152,7 +152,7 @@ function migrate(db: DatabaseSync, path: string): void {
        FROM pragma_user_version`,
     ).get() as { format: number; tables: number };
     if (format < 1 && tables > 0) throw new Error("it is not a database of rouse");
-    return migrationsFrom(format, DIALECT, path);
+    return migrationsFrom(format, SQLITE, path);
   };
   // Asked once before anything is written, and again under the lock, since others may race us.
   pending();

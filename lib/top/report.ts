@@ -2,7 +2,7 @@
 import type { Message } from "../../schemas/mail.ts";
 import type { Overview, Row } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
-import { listMessages } from "../store/messages.ts";
+import { listMessages } from "../store/message_items.ts";
 import { counted, visible } from "../util/text.ts";
 import { NO_AGENTS, sentenceOf, summary, table } from "./table.ts";
 import { age, clipLine, plain } from "./text.ts";

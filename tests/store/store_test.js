@@ -1,86 +1,16 @@
 // One suite for both stores.
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { agentsWithWork, getAgent, listAgents } from "../../lib/store/agents.ts";
-import { beginTurn } from "../../lib/store/begin_turn.ts";
-import { connect } from "../../lib/store/connection.ts";
 import { endTurn, saveConversation } from "../../lib/store/end_turn.ts";
 import { markBlocked, markResumed, markStopped } from "../../lib/store/halting.ts";
-import { createAgent, pruneMail, redefine, removeAgents } from "../../lib/store/lifecycle.ts";
-import { readLimits, setLimits } from "../../lib/store/limits.ts";
-import { listMessages, openMessage } from "../../lib/store/messages.ts";
+import { pruneMail, redefine, removeAgents } from "../../lib/store/lifecycle.ts";
+import { readLimits } from "../../lib/store/limits.ts";
+import { openMessage } from "../../lib/store/message_items.ts";
 import { retryMessage, takeMail, withdraw } from "../../lib/store/queue.ts";
 import { send } from "../../lib/store/sending.ts";
 import { holdWait } from "../../lib/store/waits.ts";
 import { ticks } from "../../lib/util/bell.ts";
-import { NO_POSTGRES, Postgres } from "../support/postgres.js";
-
-const OK = { outcome: "ok", result: "fine" };
-const FAILED = { outcome: "failed", result: null, reason: "It broke." };
-
-/** A store with a clock of its own, and short ways to use it. */
-class Bench {
-  time = 1_800_000_000_000;
-  woken = [];
-
-  static async open(env) {
-    const bench = new Bench();
-    bench.env = env;
-    const wake = (addresses) => bench.woken.push(...addresses);
-    Object.assign(bench, await connect(env, () => bench.time, new AbortController().signal, wake));
-    return bench;
-  }
-
-  async agent(address, options = {}) {
-    const definition = {
-      runner: "command",
-      batch_size: 100,
-      max_attempts: 2,
-      retry_delay: 1000,
-      ...options,
-    };
-    const kind = definition.runner === "command" ? "command" : "model";
-    const agent = { uid: crypto.randomUUID(), address, kind, definition, continuation: null };
-    assert(await createAgent(this.store, { address: "cli", isAgent: false }, agent));
-    return await getAgent(this.store, address);
-  }
-
-  async send(
-    to,
-    text,
-    { from = "cli", turn = null, locator = null, verified = false, ...rest } = {},
-  ) {
-    const sender = { address: from, turn, locator, verified, sentAt: this.time };
-    const letters = [text].flat().map((text) => ({ to, text, notify: false, ...rest }));
-    return String((await send(this.store, sender, letters))[0].id);
-  }
-
-  async begin(address) {
-    const plan = { id: crypto.randomUUID(), batchBytes: 1 << 20, log: { segment: 1, offset: 0 } };
-    return await beginTurn(this.store, await getAgent(this.store, address), plan);
-  }
-
-  /** Runs a whole turn, and returns what it held as "text@attempt". */
-  async turn(address, ended, more = {}) {
-    const { agent, messages } = await this.begin(address);
-    await endTurn(this.store, agent.turnId, { ended, ...more });
-    return messages.map(({ text, attempt }) => `${text}@${attempt}`);
-  }
-
-  async mail(address) {
-    const states = ["pending", "in_turn", "done", "dead", "withdrawn"];
-    return (await Array.fromAsync(listMessages(this.store, { exactly: [address] }, states))).flat();
-  }
-
-  async states(address) {
-    return (await this.mail(address)).map(({ state }) => state);
-  }
-
-  async limit(values) {
-    assert(await setLimits(this.store, values, (await readLimits(this.store)).limits));
-  }
-}
-
-const code = async (run) => (await assertRejects(run)).code;
+import { Bench, code, FAILED, OK, storeTests } from "../support/store_bench.js";
 
 const SUITE = {
   async "any text comes back as it went in"(b) {
@@ -318,25 +248,4 @@ const SUITE = {
   },
 };
 
-async function runSuite(t, envFor) {
-  for (const [name, test] of Object.entries(SUITE)) {
-    await t.step(name, async () => {
-      const ROUSE_HOME = Deno.makeTempDirSync({ prefix: "rouse-test-" });
-      const bench = await Bench.open({ ROUSE_HOME, ...await envFor() });
-      try {
-        await test(bench);
-        assertEquals(await bench.store.problems(), []);
-      } finally {
-        await bench.store.close();
-        Deno.removeSync(ROUSE_HOME, { recursive: true });
-      }
-    });
-  }
-}
-
-Deno.test("the store on SQLite", (t) => runSuite(t, () => ({})));
-
-Deno.test("the store on PostgreSQL", { ignore: NO_POSTGRES }, async (t) => {
-  await using server = await Postgres.start();
-  await runSuite(t, async () => ({ ROUSE_STORE: server.url(await server.database()) }));
-});
+storeTests(SUITE);

@@ -6,7 +6,8 @@ import { markResumed } from "../../store/halting.ts";
 
 export default command({
   summary: "Let a stopped, blocked or held agent go on, and wake it.",
-  details: "Only a person may resume an agent that a limit holds.",
+  details: "A wait for a retry or for a vendor's limit ends too. " +
+    "Only a person may resume an agent that one of the fleet's limits holds.",
   example: "rouse resume lead --recursive",
   fields: TARGET,
   positional: ["agent"],

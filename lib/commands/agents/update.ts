@@ -1,7 +1,7 @@
 import { badInput } from "../../../schemas/error.ts";
 import { flag } from "../../../schemas/requests.ts";
 import { continuationOf, define, DEFINITION } from "../../agents/defining.ts";
-import { redefineHere } from "../../agents/definitions.ts";
+import { redefineHere, warnIfShared } from "../../agents/definitions.ts";
 import { describeAgents } from "../../agents/status.ts";
 import { descendant, TARGET } from "../../agents/steering.ts";
 import { dismiss } from "../../delivery/dismiss.ts";
@@ -11,7 +11,8 @@ import { getAgent } from "../../store/agents.ts";
 
 export default command({
   summary: "Change an agent's options, from its next turn on.",
-  details: "What is not given stays. An empty --env-file, --model or --instructions clears it.",
+  details: "What is not given stays. An empty --env-file, --model or --instructions clears it. " +
+    "A wait for a retry or for a vendor's limit ends.",
   example: "rouse update tester --batch-size 1 --turn-timeout 10m",
   fields: {
     agent: TARGET.agent,
@@ -52,6 +53,7 @@ export default command({
       // The new runner would never end what the old one keeps alive.
       if (done && changesRunner) await dismiss(context, agent);
     }
+    if (continuation) await warnIfShared(context, address);
     yield await describeAgents(context, { exactly: [address] });
   },
 });

@@ -4,12 +4,12 @@ import { flag, option } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
 import { command } from "../../../requests/command.ts";
 import { requireAny, subtree } from "../../../store/agents.ts";
-import { listMessages } from "../../../store/messages.ts";
+import { listMessages } from "../../../store/message_items.ts";
 
 const STATES = ["pending", "in_turn", "done", "dead", "withdrawn"] as const;
 
 export default command({
-  summary: "Show mail, oldest first, without taking it.",
+  summary: "Show mail with its answers, oldest first, without taking it.",
   example: "rouse queue list --state dead",
   fields: {
     agent: option(

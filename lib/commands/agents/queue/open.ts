@@ -2,10 +2,11 @@ import * as z from "zod/mini";
 import { badInput } from "../../../../schemas/error.ts";
 import { flag, required } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
-import { awaitMessage, notDoneError } from "../../../mail/await_message.ts";
+import { awaitMessage, requireDone } from "../../../mail/await_message.ts";
 import { Waiter } from "../../../mail/waiter.ts";
 import { command } from "../../../requests/command.ts";
-import { locateMessage, openMessage } from "../../../store/messages.ts";
+import { openMessage } from "../../../store/message_items.ts";
+import { locateMessage } from "../../../store/messages.ts";
 
 export default command({
   summary: "Show one message, with its answer once it has one.",
@@ -25,13 +26,10 @@ export default command({
       throw badInput("is_mailbox", message, agent.address);
     }
     await using waiter = new Waiter(context);
-    const { message, ended } = wait
+    const { message } = wait
       ? yield* awaitMessage(context, waiter, id)
       : await openMessage(store, id);
-    yield await confirmVerified(context.home(), [{
-      ...message,
-      ...(ended && { answer: ended.result }),
-    }]);
-    if (wait && message.state !== "done") throw notDoneError(message);
+    yield await confirmVerified(context.home(), [message]);
+    if (wait) await requireDone(context, message);
   },
 });

@@ -1,0 +1,184 @@
+// From the cause with which a turn ended to what becomes of its mail and its agent.
+import type { TurnEnded } from "../../schemas/stream.ts";
+import type { AgentRecord, Trouble } from "./agents.ts";
+import { type MessageRow, messageRows, updateMessages } from "./messages.ts";
+import { notify } from "./notices.ts";
+import { settle } from "./settling.ts";
+import { setColumns, toJson, type Transaction } from "./store.ts";
+
+const LONGEST_DOUBLING_MS = 3_600_000;
+const LONGEST_OUTAGE_DELAY_MS = 900_000;
+const TELL_AFTER_MS = 1_800_000;
+const UNREADY_TURNS = 5;
+
+/** Why a turn ended. */
+export type Cause = keyof typeof FATES;
+
+/** A cause with its particulars. */
+export interface Ruling {
+  cause: Cause;
+  /** When a vendor's limit lifts, if that is known. */
+  until?: number;
+  /** With `deferred`: the least delay, in place of the agent's own if that is shorter. */
+  leastDelay?: number;
+  /** True if the program never started, so that no hand-over is counted. */
+  neverStarted?: boolean;
+  /** True if no turn of this conversation has ended well. */
+  isNewConversation?: boolean;
+}
+
+/** A turn that is being closed. */
+interface Case extends Ruling {
+  tx: Transaction;
+  agent: AgentRecord;
+  ended: TurnEnded;
+  reason: string;
+  batch: MessageRow[];
+  head: MessageRow;
+  /** With this turn counted. It is stored afterwards. */
+  trouble: Trouble;
+}
+
+/** Moves the turn's mail on. Returns the reason to block the agent, if there is one. */
+type Fate = (turn: Case) => Promise<string | void>;
+
+const FATES = {
+  ok: ({ tx, agent, batch, ended }) => settle(tx, agent, batch, { state: "done", ended }),
+  interrupted: (turn) => requeue(turn),
+  deferred: (turn) =>
+    requeue(turn, { delay: Math.max(retryDelay(turn), turn.leastDelay ?? 0), why: "retry" }),
+  async rate_limited(turn) {
+    // A reset time in the past must not turn into a loop against the vendor.
+    const left = (turn.until ?? 0) - turn.tx.now;
+    const delay = left > 0 ? left : growingDelay(turn, LONGEST_DOUBLING_MS);
+    await requeue(turn, { delay, why: "rate_limit" });
+  },
+  async unavailable(turn) {
+    const { tx, agent, head, trouble, reason } = turn;
+    const untilTelling = trouble.told ? Infinity : trouble.since + TELL_AFTER_MS - tx.now;
+    const delay = growingDelay(turn, LONGEST_OUTAGE_DELAY_MS);
+    await requeue(turn, {
+      delay: untilTelling > 0 ? Math.min(delay, untilTelling) : delay,
+      why: "service",
+    });
+    if (untilTelling > 0) return;
+    trouble.told = true;
+    await notify(tx, agent, [head], "waiting", reason);
+  },
+  unready: (turn) =>
+    turn.trouble.turns < UNREADY_TURNS
+      ? requeue(turn, { delay: 250 * 2 ** turn.trouble.turns, why: "retry" })
+      : block(turn, turn.reason),
+  blocked: (turn) => block(turn, turn.reason),
+  /** A bound of the user's, or a refusal: another try would only meet it again. */
+  refused: (turn) => blame(turn, 1),
+  /** Only in a new conversation is it certain that the message is the culprit. */
+  conversation_refused: (turn) =>
+    turn.isNewConversation ? blameUnlessRepeated(turn, 1) : block(
+      turn,
+      `The service refuses its conversation: ${turn.reason} ` +
+        `"rouse update ${turn.agent.address} --reset" begins a new one.`,
+    ),
+  failed: (turn) => blameUnlessRepeated(turn, turn.agent.definition!.max_attempts),
+  timed_out: (turn) => blame(turn, turn.agent.definition!.max_attempts),
+} satisfies Record<string, Fate>;
+
+/** Applies the ruling to the open turn's mail. Returns the reason to block the agent, if any. */
+export async function decideFate(
+  tx: Transaction,
+  agent: AgentRecord,
+  ended: TurnEnded,
+  ruling: Ruling,
+): Promise<string | void> {
+  const batch = await messageRows(tx, agent, "in_turn");
+  const [head] = batch;
+  if (!head) return;
+  const { cause } = ruling;
+  const { reason = "" } = ended;
+  const kind = kindOf(cause, reason);
+  const before = agent.trouble?.kind === kind
+    ? agent.trouble
+    : { since: tx.now, turns: 0, told: false };
+  const trouble = { ...before, kind, turns: before.turns + 1, message: head.id };
+  const block = await FATES[cause]({ ...ruling, tx, agent, ended, reason, batch, head, trouble });
+  if (cause !== "interrupted" && (cause !== "ok" || agent.trouble)) {
+    await setColumns(tx, "agents", agent.id, { trouble: cause === "ok" ? null : toJson(trouble) });
+  }
+  return block;
+}
+
+/** Failures are alike if they say the same, but for ids and numbers. */
+function kindOf(cause: Cause, reason: string): string {
+  if (cause !== "failed") return cause;
+  return `${cause}: ${
+    reason.slice(0, 500).replace(/[\w-]*\d[\w-]*/g, "#").replace(/[\w-]{20,}/g, "#")
+  }`;
+}
+
+function retryDelay({ agent }: Case): number {
+  return agent.definition!.retry_delay;
+}
+
+function doubled(from: number, times: number, longest: number): number {
+  return Math.max(from, Math.min(from * 2 ** Math.min(times, 40), longest));
+}
+
+/** For trouble at the vendor's, which a delay of zero must not hammer. */
+function growingDelay(turn: Case, longest: number): number {
+  return doubled(Math.max(retryDelay(turn), 1000), turn.trouble.turns - 1, longest);
+}
+
+/** Makes the turn's mail pending again. */
+async function requeue(
+  { tx, batch, reason, neverStarted }: Case,
+  retry?: { delay: number; why: MessageRow["retry_why"] },
+): Promise<void> {
+  await updateMessages(
+    tx,
+    batch,
+    "state = 'pending', reason = ?, retry_at = ?, retry_why = ?, attempt = attempt - ?",
+    toJson(reason || null),
+    retry ? Math.round(tx.now + retry.delay) : null,
+    retry?.why ?? null,
+    neverStarted ? 1 : 0,
+  );
+}
+
+async function block(turn: Case, reason: string): Promise<string> {
+  await requeue(turn);
+  return reason;
+}
+
+/** Counts the turn against its message. Of several, each is first tried alone. */
+async function blame(turn: Case, attempts: number): Promise<void> {
+  const { tx, agent, batch, head, reason, ended } = turn;
+  const failures = batch.length === 1 ? 1 : 0;
+  const counted = "solo = 1, setbacks = setbacks + 1, failures = failures + ?";
+  await updateMessages(tx, batch, counted, failures);
+  if (failures > 0 && head.failures + 1 >= attempts) {
+    return await settle(tx, agent, batch, { state: "dead", reason, ended });
+  }
+  const delay = doubled(retryDelay(turn), head.setbacks, LONGEST_DOUBLING_MS);
+  await requeue(turn, { delay, why: "retry" });
+}
+
+/** No table of causes is complete: what a model does to two messages in a row is not their fault. */
+function blameUnlessRepeated(turn: Case, attempts: number): Promise<string | void> {
+  const { agent: { kind, trouble: before }, trouble, batch, head, reason } = turn;
+  const isRepeated = kind === "model" && trouble.turns > 1 && before!.message !== head.id;
+  // A batch says nothing of any one message.
+  if (batch.length > 1 && trouble.turns > 1) trouble.message = before!.message;
+  return isRepeated && batch.length === 1
+    ? block(turn, `A second message in a row failed in the same way: ${reason}`)
+    : blame(turn, attempts);
+}
+
+/** Ends the agent's wait for a retry or for its vendor, and forgets its trouble. */
+export async function forgetTrouble(tx: Transaction, agent: AgentRecord): Promise<void> {
+  await tx.run("UPDATE agents SET trouble = NULL WHERE id = ? AND trouble IS NOT NULL", agent.id);
+  await tx.run(
+    `UPDATE messages SET retry_at = NULL
+     WHERE agent_id = ? AND state = 'pending' AND retry_at IS NOT NULL`,
+    agent.id,
+  );
+}

@@ -1,0 +1,74 @@
+// An owner of format 1 may still be running, so the tables that it fills by position stay as they
+// are. No row is updated, since a store that "store copy" has sealed would refuse that.
+import type { Dialect } from "./dialect.ts";
+
+/** The migration from format 1 to format 2. */
+export function format2({ widen, nameOf }: Dialect): string {
+  const [agents, messages] = [nameOf("agents"), nameOf("messages")];
+  return `
+    ${widen("agents")}
+    ALTER TABLE ${agents} ADD trouble TEXT;        -- how its latest turns went wrong
+    ALTER TABLE ${agents} ADD interrupted_by BIGINT;
+    ALTER TABLE ${agents} ADD fence BIGINT         -- see fence.ts
+      CONSTRAINT this_agent_needs_a_newer_rouse
+      CHECK (fence IS NULL OR fence = turns OR (fence = -turns AND turn_id IS NOT NULL));
+
+    ${widen("messages")}
+    ALTER TABLE ${messages} ADD caused_by BIGINT;
+    ALTER TABLE ${messages} ADD details TEXT;      -- a notice's caveats
+    ALTER TABLE ${messages} ADD unreported INTEGER NOT NULL DEFAULT 0; -- dead, and no wait said so
+    ALTER TABLE ${messages} ADD place BIGINT;      -- in the queue, if that is not by its id
+    ALTER TABLE ${messages} ADD due_at BIGINT;
+    ALTER TABLE ${messages} ADD fire_at BIGINT;    -- due_at, until that has come
+    ALTER TABLE ${messages} ADD recurrence TEXT;
+    ALTER TABLE ${messages} ADD last_copy BIGINT;
+    ALTER TABLE ${messages} ADD input_count BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE ${messages} ADD even_if_failed INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE ${messages} ADD interrupts INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE ${messages} ADD until_done INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX messages_by_state;
+    CREATE INDEX messages_by_state ON ${messages} (agent_id, state, (coalesce(place, id * 1048576)));
+    CREATE INDEX messages_by_cause ON ${messages} (caused_by) WHERE caused_by IS NOT NULL;
+    CREATE INDEX messages_by_time ON ${messages} (fire_at) WHERE fire_at IS NOT NULL;
+    CREATE INDEX messages_by_agents_time ON ${messages} (agent_id, fire_at) WHERE fire_at IS NOT NULL;
+    CREATE INDEX messages_scheduled ON ${messages} (sender, agent_id, replace_key)
+      WHERE state = 'scheduled';
+
+    -- What a join waits for. Each outcome is copied here, so that it outlives its message.
+    CREATE TABLE inputs (
+      message_id BIGINT NOT NULL,
+      number BIGINT NOT NULL,
+      input_id BIGINT NOT NULL,
+      address TEXT NOT NULL,
+      awaited INTEGER NOT NULL DEFAULT 1,
+      state TEXT,                             -- null until it is settled
+      result TEXT,
+      PRIMARY KEY (message_id, number)
+    );
+    CREATE INDEX inputs_by_input ON inputs (input_id);
+    CREATE INDEX inputs_awaited ON inputs (message_id) WHERE awaited = 1;
+
+    -- What keeps a message from being done: a question, or mail that its turns sent.
+    CREATE TABLE outstanding (
+      message_id BIGINT NOT NULL,
+      about BIGINT NOT NULL,
+      reply_id BIGINT,                        -- the message whose turn will clear it
+      PRIMARY KEY (message_id, about)
+    );
+    CREATE INDEX outstanding_by_subject ON outstanding (about);
+    CREATE INDEX outstanding_by_reply ON outstanding (reply_id);
+
+    -- The open ones, and those whose reply no turn has dealt with yet.
+    CREATE TABLE questions (
+      id BIGINT PRIMARY KEY,                  -- that of its message to the person
+      agent_id BIGINT NOT NULL,
+      kind TEXT NOT NULL,                     -- question, approval
+      asked_at BIGINT NOT NULL,
+      reply_id BIGINT,
+      call TEXT,                              -- an approval's tool and input
+      text TEXT NOT NULL
+    );
+
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+  `;
+}

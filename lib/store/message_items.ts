@@ -1,0 +1,115 @@
+// Messages as users see them.
+import type { Message } from "../../schemas/mail.ts";
+import type { TurnEnded } from "../../schemas/stream.ts";
+import { type Scope, selectInScope } from "./agents.ts";
+import type { Details } from "./inserting.ts";
+import { countThatFit, idLists, knownMessage, type MessageRow, PAGE } from "./messages.ts";
+import { type Bit, fromJson, type Sql, type Store } from "./store.ts";
+
+/** A whole row of `messages`, with its recipient. Users' text is JSON. */
+interface WholeMessageRow extends MessageRow {
+  address: string;
+  text: string;
+  sent_at: number;
+  attempt: number;
+  verified: Bit;
+  locator: string | null;
+  replace_key: string | null;
+  outcome: string | null;
+  reason: string | null;
+  caused_by: number | null;
+  details: string | null;
+}
+
+/** These go into a prompt's header, where a writer of a shared store must not add words. */
+const oneWord = (column: string): string => column.replace(/[^\w./-]/g, "_");
+
+/** Only these keys, so that a writer of a shared store cannot replace others. */
+const detailsOf = ({ caveats }: Details): Details => ({ ...caveats && { caveats } });
+
+/** Messages as items, in the order given. `verified` is only what the sender claimed: the ledger has the last word. */
+export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
+  const items: Message[] = [];
+  for (const some of idLists(ids)) {
+    const rows = await sql.all<WholeMessageRow>(
+      `SELECT messages.*, address FROM messages JOIN agents ON agents.id = agent_id
+       WHERE messages.id IN (${some.map(() => "?")})`,
+      ...some,
+    );
+    rows.sort((a, b) => some.indexOf(a.id) - some.indexOf(b.id));
+    items.push(...rows.map((row): Message => ({
+      type: "Message",
+      id: String(row.id),
+      from: oneWord(row.sender),
+      agent_instance_hierarchy: row.address,
+      text: JSON.parse(row.text),
+      sent_at: new Date(row.sent_at).toISOString(),
+      attempt: row.attempt,
+      verified: row.verified === 1,
+      locator: fromJson(row.locator),
+      state: row.state,
+      ...(row.replace_key !== null && { key: JSON.parse(row.replace_key) }),
+      ...(row.about !== null &&
+        { about: String(row.about), outcome: oneWord(row.outcome ?? "") as Message["outcome"] }),
+      ...(row.reason !== null && { reason: JSON.parse(row.reason) }),
+      ...(row.details !== null && detailsOf(JSON.parse(row.details))),
+      ...(row.caused_by !== null && { caused_by: String(row.caused_by) }),
+    })));
+  }
+  return items;
+}
+
+/** A message, and once a turn has settled it, that turn's end. */
+export interface Opened {
+  message: Message;
+  ended: TurnEnded | null;
+}
+
+const ITS_TURN = `FROM turns WHERE turns.agent_id = messages.agent_id AND number = messages.turn
+  AND messages.state IN ('done', 'dead')`;
+
+async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]> {
+  const ends = new Map<string, TurnEnded | null>();
+  for (const some of idLists(ids)) {
+    const rows = await sql.all<{ id: number; ended: string | null }>(
+      `SELECT id, (SELECT ended ${ITS_TURN}) AS ended FROM messages
+       WHERE id IN (${some.map(() => "?")})`,
+      ...some,
+    );
+    for (const { id, ended } of rows) ends.set(String(id), fromJson(ended));
+  }
+  return (await messageItems(sql, ids)).map((message) => {
+    const ended = ends.get(message.id) ?? null;
+    if (ended && message.state === "done") message.answer = ended.result;
+    if (ended?.caveats) message.caveats = [...message.caveats ?? [], ...ended.caveats];
+    return { message, ended };
+  });
+}
+
+/** One message, with its answer. */
+export function openMessage(store: Store, id: string): Promise<Opened> {
+  return store.read(async (sql) => (await opened(sql, [await knownMessage(sql, id)]))[0]!);
+}
+
+/** The mail of a scope in these states with its answers, oldest first, a page at a time. */
+export async function* listMessages(
+  store: Store,
+  scope: Scope,
+  states: Message["state"][],
+): AsyncGenerator<Message[]> {
+  const query = `SELECT id, size + coalesce((SELECT length(ended) ${ITS_TURN}), 0) AS size
+    FROM messages WHERE agent_id = ? AND state IN (${states.map(() => "?")})`;
+  const found = await store.read(async (sql) => {
+    const agents = await selectInScope<{ id: number; address: string }>(sql, scope, "id, address");
+    const all: { id: number; size: number }[][] = [];
+    for (const agent of agents) all.push(await sql.all(query, agent.id, ...states));
+    return all.flat().sort((a, b) => a.id - b.id);
+  });
+  for (let at = 0; at < found.length;) {
+    const page = found.slice(at, at + PAGE.messages);
+    page.length = countThatFit(page, PAGE.bytes);
+    at += page.length;
+    const items = await store.read((sql) => opened(sql, page));
+    yield items.map(({ message }) => message).filter(({ state }) => states.includes(state));
+  }
+}

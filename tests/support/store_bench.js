@@ -1,0 +1,109 @@
+// Running one suite on both stores.
+import { assert, assertEquals, assertRejects } from "@std/assert";
+import { getAgent } from "../../lib/store/agents.ts";
+import { beginTurn } from "../../lib/store/begin_turn.ts";
+import { connect } from "../../lib/store/connection.ts";
+import { endTurn } from "../../lib/store/end_turn.ts";
+import { createAgent } from "../../lib/store/lifecycle.ts";
+import { readLimits, setLimits } from "../../lib/store/limits.ts";
+import { listMessages } from "../../lib/store/message_items.ts";
+import { send } from "../../lib/store/sending.ts";
+import { NO_POSTGRES, Postgres } from "./postgres.js";
+
+export const OK = { outcome: "ok", result: "fine" };
+export const FAILED = { outcome: "failed", result: null, reason: "It broke." };
+
+/** A store with a clock of its own, and short ways to use it. */
+export class Bench {
+  time = 1_800_000_000_000;
+  woken = [];
+
+  static async open(env) {
+    const bench = new Bench();
+    bench.env = env;
+    const wake = (addresses) => bench.woken.push(...addresses);
+    Object.assign(bench, await connect(env, () => bench.time, new AbortController().signal, wake));
+    return bench;
+  }
+
+  async agent(address, options = {}) {
+    const definition = {
+      runner: "command",
+      batch_size: 100,
+      max_attempts: 2,
+      retry_delay: 1000,
+      ...options,
+    };
+    const kind = definition.runner === "command" ? "command" : "model";
+    const agent = { uid: crypto.randomUUID(), address, kind, definition, continuation: null };
+    assert(await createAgent(this.store, { address: "cli", isAgent: false }, agent));
+    return await getAgent(this.store, address);
+  }
+
+  async send(
+    to,
+    text,
+    { from = "cli", turn = null, locator = null, verified = false, ...rest } = {},
+  ) {
+    const sender = { address: from, turn, locator, verified, sentAt: this.time };
+    const letters = [text].flat().map((text) => ({ to, text, notify: false, ...rest }));
+    return String((await send(this.store, sender, letters))[0].id);
+  }
+
+  async begin(address) {
+    const plan = { id: crypto.randomUUID(), batchBytes: 1 << 20, log: { segment: 1, offset: 0 } };
+    return await beginTurn(this.store, await getAgent(this.store, address), plan);
+  }
+
+  end(agent, ended, more = {}) {
+    return endTurn(this.store, agent.turnId, { ended, ...more });
+  }
+
+  /** Runs a whole turn, and returns what it held as "text@attempt". */
+  async turn(address, ended, more = {}) {
+    const { agent, messages } = await this.begin(address);
+    await this.end(agent, ended, more);
+    return messages.map(({ text, attempt }) => `${text}@${attempt}`);
+  }
+
+  async mail(address) {
+    const states = ["pending", "in_turn", "done", "dead", "withdrawn"];
+    return (await Array.fromAsync(listMessages(this.store, { exactly: [address] }, states))).flat();
+  }
+
+  async states(address) {
+    return (await this.mail(address)).map(({ state }) => state);
+  }
+
+  async limit(values) {
+    assert(await setLimits(this.store, values, (await readLimits(this.store)).limits));
+  }
+}
+
+export const code = async (run) => (await assertRejects(run)).code;
+
+async function runSuite(t, suite, envFor) {
+  for (const [name, test] of Object.entries(suite)) {
+    await t.step(name, async () => {
+      const ROUSE_HOME = Deno.makeTempDirSync({ prefix: "rouse-test-" });
+      const bench = await Bench.open({ ROUSE_HOME, ...await envFor() });
+      try {
+        await test(bench);
+        assertEquals(await bench.store.problems(), []);
+      } finally {
+        await bench.store.close();
+        Deno.removeSync(ROUSE_HOME, { recursive: true });
+      }
+    });
+  }
+}
+
+/** Runs each function of the suite with a new store of each kind. */
+export function storeTests(suite) {
+  Deno.test("the store on SQLite", (t) => runSuite(t, suite, () => ({})));
+
+  Deno.test("the store on PostgreSQL", { ignore: NO_POSTGRES }, async (t) => {
+    await using server = await Postgres.start();
+    await runSuite(t, suite, async () => ({ ROUSE_STORE: server.url(await server.database()) }));
+  });
+}
