@@ -13,7 +13,10 @@ export interface Part {
 }
 
 /** What the model answers: words, or one tool call. */
-export type Output = { text: string } | { tool: Tool; input: object };
+export type Output = { text: string; refused?: boolean } | {
+  tool: Tool;
+  input: object;
+};
 
 /** Tokens charged for one answer. `input` includes `cached`. */
 export interface Charge {
@@ -24,9 +27,12 @@ export interface Charge {
 
 /** One vendor's wire format. `Body` is the part of its request that the mock reads. */
 export interface Api<Body> {
-  name: "claude" | "codex" | "gemini";
+  name: "claude" | "codex" | "gemini" | "chat";
   path: RegExp;
-  read(body: Body, path: string): { model: string; parts: Part[]; tools: Tool[] };
+  read(
+    body: Body,
+    path: string,
+  ): { model: string; parts: Part[]; tools: Tool[] };
   shell(command: string): Output;
   /** The server-sent events of one answer. `id` is unique to the request. */
   answer(output: Output, charge: Charge, id: string, model: string): object[];

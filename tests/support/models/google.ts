@@ -13,7 +13,9 @@ const STATUS_NAMES: Record<number, string> = {
   400: "INVALID_ARGUMENT",
   401: "UNAUTHENTICATED",
   403: "PERMISSION_DENIED",
+  404: "NOT_FOUND",
   429: "RESOURCE_EXHAUSTED",
+  503: "UNAVAILABLE",
 };
 
 /** The Gemini API, as Gemini CLI uses it. */
@@ -29,19 +31,32 @@ export const google: Api<Body> = {
       ...body.contents.flatMap(({ role, parts }) =>
         parts.map(({ text = "", functionResponse }): Part =>
           functionResponse
-            ? { role: "tool", text: Object.values(functionResponse.response).join("\n") }
+            ? {
+              role: "tool",
+              text: Object.values(functionResponse.response).join("\n"),
+            }
             : { role: role === "model" ? "assistant" : "user", text }
         )
       ),
     ],
   }),
-  shell: (command) => ({ tool: { name: "run_shell_command" }, input: { command } }),
+  shell: (command) => ({
+    tool: { name: "run_shell_command" },
+    input: { command },
+  }),
   answer(output, charge) {
     const part = "text" in output
-      ? output
+      ? { text: output.text }
       : { functionCall: { name: output.tool.name, args: output.input } };
+    const finishReason = "refused" in output && output.refused
+      ? "SAFETY"
+      : "STOP";
     return [{
-      candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP", index: 0 }],
+      candidates: [{
+        content: { role: "model", parts: [part] },
+        finishReason,
+        index: 0,
+      }],
       usageMetadata: {
         promptTokenCount: charge.input,
         cachedContentTokenCount: charge.cached,

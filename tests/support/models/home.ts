@@ -1,6 +1,11 @@
 import { dirname, fromFileUrl, join } from "@std/path";
 
-const BIN = fromFileUrl(new URL("../../clis/node_modules/.bin", import.meta.url));
+const BIN = fromFileUrl(
+  new URL("../../clis/node_modules/.bin", import.meta.url),
+);
+const FULL = fromFileUrl(
+  new URL("../../clis/full/node_modules", import.meta.url),
+);
 const KEY = "dummy-key-for-the-loopback-mock";
 
 /** The pinned CLIs, which `tests/clis/install` installs. */
@@ -10,15 +15,24 @@ export const PROGRAMS = {
   gemini: join(BIN, "gemini"),
 };
 
+/** Those that only the slow tests have, from `tests/clis/install --full`. */
+export const FULL_PROGRAMS = {
+  opencode: join(FULL, ".bin", "opencode"),
+  copilot: join(FULL, ".bin", "copilot"),
+  "claude-oldest": join(FULL, ".bin", "claude"),
+};
+
 /** The model that each CLI uses in a home from {@linkcode agentHome}, unless told another. */
 export const MODELS = {
   claude: "claude-sonnet-4-5",
   codex: "mock-model",
   gemini: "gemini-2.5-pro",
+  opencode: "mock/mock-model",
+  copilot: "mock-model",
 };
 
 /**
- * Makes `home` a home directory in which all three CLIs talk to the mock at `url` and to nobody
+ * Makes `home` a home directory in which all the CLIs talk to the mock at `url` and to nobody
  * else, and returns their whole environment: nothing is inherited. The CLIs do not retry failed
  * requests. `trusted` lists the directories in which an interactive CLI starts without a dialog.
  */
@@ -29,10 +43,13 @@ export function agentHome(
 ): Record<string, string> {
   const write = (path: string, content: string | object) => {
     Deno.mkdirSync(dirname(join(home, path)), { recursive: true });
-    const text = typeof content === "string" ? content : JSON.stringify(content, null, 2);
+    const text = typeof content === "string"
+      ? content
+      : JSON.stringify(content, null, 2);
     Deno.writeTextFileSync(join(home, path), text);
   };
-  const each = (value: unknown) => Object.fromEntries(trusted.map((path) => [path, value]));
+  const each = (value: unknown) =>
+    Object.fromEntries(trusted.map((path) => [path, value]));
 
   write(".claude.json", {
     hasCompletedOnboarding: true,
@@ -59,7 +76,9 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 ${
-      trusted.map((path) => `\n[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"\n`).join(
+      trusted.map((path) =>
+        `\n[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"\n`
+      ).join(
         "",
       )
     }`,
@@ -69,9 +88,26 @@ ${
     security: { auth: { selectedType: "gemini-api-key" } },
     privacy: { usageStatisticsEnabled: false },
     telemetry: { enabled: false },
-    general: { enableAutoUpdate: false, enableAutoUpdateNotification: false, maxAttempts: 1 },
+    general: {
+      enableAutoUpdate: false,
+      enableAutoUpdateNotification: false,
+      maxAttempts: 1,
+    },
   });
   write(".gemini/trustedFolders.json", each("TRUST_FOLDER"));
+  write(".config/opencode/opencode.json", {
+    model: MODELS.opencode,
+    share: "disabled",
+    autoupdate: false,
+    enabled_providers: ["mock"],
+    provider: {
+      mock: {
+        npm: "@ai-sdk/openai-compatible",
+        options: { baseURL: `${url}/v1`, apiKey: KEY },
+        models: { "mock-model": {}, "other-model": {} },
+      },
+    },
+  });
 
   return {
     HOME: home,
@@ -90,19 +126,41 @@ ${
     GOOGLE_GEMINI_BASE_URL: url,
     GEMINI_API_KEY: KEY,
     GEMINI_CLI_NO_RELAUNCH: "true",
+    OPENCODE_DISABLE_AUTOUPDATE: "1",
+    OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
+    OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
+    OPENCODE_DISABLE_MODELS_FETCH: "1",
+    npm_config_offline: "true",
+    COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+    COPILOT_PROVIDER_API_KEY: KEY,
+    COPILOT_MODEL: MODELS.copilot,
+    COPILOT_OFFLINE: "true",
   };
 }
 
 /** Links the pinned CLIs, and the Node that two of them need, and nothing else beside that Node. */
 function programsDirectory(home: string): string {
-  const node = (Deno.env.get("PATH") ?? "").split(":").map((path) => join(path, "node"))
+  const node = (Deno.env.get("PATH") ?? "").split(":").map((path) =>
+    join(path, "node")
+  )
     .find(exists);
-  if (!node) throw new Error("Cannot run the agent CLIs: there is no `node` on PATH");
+  if (!node) {
+    throw new Error("Cannot run the agent CLIs: there is no `node` on PATH");
+  }
   const directory = join(home, "bin");
   Deno.mkdirSync(directory, { recursive: true });
-  for (const [name, program] of Object.entries({ ...PROGRAMS, node })) {
-    if (!exists(program)) throw new Error(`Cannot find ${program}: run tests/clis/install`);
-    if (!exists(join(directory, name))) Deno.symlinkSync(program, join(directory, name));
+  const full = Object.entries(FULL_PROGRAMS).filter(([, program]) =>
+    exists(program)
+  );
+  for (
+    const [name, program] of [...Object.entries({ ...PROGRAMS, node }), ...full]
+  ) {
+    if (!exists(program)) {
+      throw new Error(`Cannot find ${program}: run tests/clis/install`);
+    }
+    if (!exists(join(directory, name))) {
+      Deno.symlinkSync(program, join(directory, name));
+    }
   }
   return directory;
 }

@@ -10,16 +10,27 @@ interface Body {
   model: string;
   instructions?: string;
   tools?: Offered[];
-  input: { type?: string; role?: string; content?: unknown; output?: unknown; tools?: Offered[] }[];
+  input: {
+    type?: string;
+    role?: string;
+    content?: unknown;
+    output?: unknown;
+    tools?: Offered[];
+  }[];
 }
 
 function flatten({ type, name = type, tools }: Offered): Tool[] {
-  return tools?.map((tool) => ({ name: tool.name, namespace: name })) ?? [{ name }];
+  return tools?.map((tool) => ({ name: tool.name, namespace: name })) ??
+    [{ name }];
 }
 
 function roleOf({ role, output }: Body["input"][number]): Part["role"] {
   if (output !== undefined) return "tool";
-  return role === "developer" ? "system" : role === "user" ? "user" : "assistant";
+  return role === "developer"
+    ? "system"
+    : role === "user"
+    ? "user"
+    : "assistant";
 }
 
 /** The Responses API, as Codex uses it. */
@@ -28,7 +39,9 @@ export const openai: Api<Body> = {
   path: /\/v1\/responses$/,
   read: (body) => ({
     model: body.model,
-    tools: [body, ...body.input].flatMap(({ tools = [] }) => tools).flatMap(flatten),
+    tools: [body, ...body.input].flatMap(({ tools = [] }) => tools).flatMap(
+      flatten,
+    ),
     parts: [
       { role: "system", text: body.instructions ?? "" },
       ...body.input.map((item) => ({
@@ -63,6 +76,13 @@ export const openai: Api<Body> = {
       output_tokens_details: { reasoning_tokens: 0 },
       total_tokens: charge.input + charge.output,
     };
+    if ("refused" in output && output.refused) {
+      const response = {
+        id: `resp_${id}`,
+        incomplete_details: { reason: "content_filter" },
+      };
+      return [{ type: "response.incomplete", response }];
+    }
     return [
       { type: "response.created", response: { id: `resp_${id}` } },
       { type: "response.output_item.done", item },
@@ -70,6 +90,9 @@ export const openai: Api<Body> = {
     ];
   },
   error: (status, message) => ({
-    error: { type: status === 429 ? "rate_limit_exceeded" : "api_error", message },
+    error: {
+      type: status === 429 ? "rate_limit_exceeded" : "api_error",
+      message,
+    },
   }),
 };

@@ -1,11 +1,14 @@
 import { anthropic } from "./anthropic.ts";
 import type { Api, Charge, Output, Part, Tool } from "./api.ts";
+import { chat } from "./chat.ts";
 import { google } from "./google.ts";
 import { openai } from "./openai.ts";
 
 /** How the mock answers one request. */
 export type Step =
   | { say: string }
+  /** Ends the answer as the vendor's safety filter does. */
+  | { refuse: true }
   /** Calls the CLI's own shell tool. */
   | { shell: string }
   /** Calls a tool by name. `"rouse/message"` finds that MCP server's tool in any CLI's spelling. */
@@ -13,11 +16,16 @@ export type Step =
   /** Never answers. */
   | { hang: true }
   /** Fails with this HTTP status. `body` replaces the vendor's usual error. */
-  | { status: number; message?: string; headers?: Record<string, string>; body?: object };
+  | {
+    status: number;
+    message?: string;
+    headers?: Record<string, string>;
+    body?: object;
+  };
 
 /** One request, in the same terms for every vendor. */
 export interface ModelRequest {
-  cli: "claude" | "codex" | "gemini";
+  cli: Api<never>["name"];
   model: string;
   headers: Headers;
   /** The request as sent. */
@@ -36,9 +44,9 @@ export interface ModelRequest {
 
 type Responder = (request: ModelRequest) => Step | Promise<Step>;
 
-const APIS: Api<never>[] = [anthropic, openai, google];
+const APIS: Api<never>[] = [anthropic, openai, google, chat];
 
-/** A loopback server that speaks all three model APIs. */
+/** A loopback server that speaks all four model APIs. */
 export class MockModel {
   /** Every request of a conversation, in order of arrival. */
   readonly requests: ModelRequest[] = [];
@@ -78,10 +86,19 @@ export class MockModel {
     const id = crypto.randomUUID().replaceAll("-", "");
     // With no tools it is a side request, for a title or the like, and no part of the script.
     if (tools.length === 0) {
-      return events(api.answer({ text: "{}" }, { input: 0, cached: 0, output: 0 }, id, model));
+      return events(
+        api.answer(
+          { text: "{}" },
+          { input: 0, cached: 0, output: 0 },
+          id,
+          model,
+        ),
+      );
     }
 
-    const recent = parts.slice(parts.findLastIndex(({ role }) => role === "assistant") + 1);
+    const recent = parts.slice(
+      parts.findLastIndex(({ role }) => role === "assistant") + 1,
+    );
     const request: ModelRequest = {
       cli: api.name,
       model,
@@ -89,28 +106,45 @@ export class MockModel {
       body,
       parts,
       transcript: parts.map(({ text }) => text).join("\n"),
-      latest: recent.filter((part) => part !== parts[0]).map(({ text }) => text).join("\n"),
+      latest: recent.filter((part) => part !== parts[0]).map(({ text }) => text)
+        .join("\n"),
       toolResult: recent.find(({ role }) => role === "tool")?.text,
       tools: tools.map(fullName),
     };
     const serial = this.requests.push(request);
     const next = this.#script.shift() ?? this.respond;
     const closing = this.#closing.promise;
-    const step = await Promise.race([typeof next === "function" ? next(request) : next, closing]);
+    const step = await Promise.race([
+      typeof next === "function" ? next(request) : next,
+      closing,
+    ]);
 
-    if ("hang" in step) return closing.then(() => new Response(null, { status: 503 }));
+    if ("hang" in step) {
+      return closing.then(() => new Response(null, { status: 503 }));
+    }
     if ("status" in step) {
       const error = step.body ??
         api.error(step.status, step.message ?? `Mock error ${step.status}`);
-      return Response.json(error, { status: step.status, headers: step.headers });
+      return Response.json(error, {
+        status: step.status,
+        headers: step.headers,
+      });
     }
     const output: Output = "say" in step
       ? { text: step.say }
+      : "refuse" in step
+      ? { text: "", refused: true }
       : "shell" in step
       ? api.shell(step.shell)
       : { tool: findTool(tools, step.tool), input: step.input };
-    const charge = { input: 1000 + 100 * serial, cached: 200 + serial, output: 10 + serial };
-    for (const kind of ["input", "cached", "output"] as const) this.charged[kind] += charge[kind];
+    const charge = {
+      input: 1000 + 100 * serial,
+      cached: 200 + serial,
+      output: 10 + serial,
+    };
+    for (const kind of ["input", "cached", "output"] as const) {
+      this.charged[kind] += charge[kind];
+    }
     return events(api.answer(output, charge, id, model));
   }
 }
@@ -121,14 +155,20 @@ function fullName({ name, namespace }: Tool): string {
 
 /** A tool that is not on offer is called all the same: Claude Code defers MCP tools' schemas. */
 function findTool(tools: Tool[], wanted: string): Tool {
-  const spelling = new RegExp(`^(mcp_+)?${wanted.replace("/", "_+")}$`);
-  return tools.find((tool) => tool.name === wanted || spelling.test(fullName(tool))) ??
+  const spelling = new RegExp(`^(mcp_+)?${wanted.replace("/", "[_-]+")}$`);
+  return tools.find((tool) =>
+    tool.name === wanted || spelling.test(fullName(tool))
+  ) ??
     { name: wanted.replace(/(.*)\/(.*)/, "mcp__$1__$2") };
 }
 
 function events(list: object[]): Response {
   const text = list.map((event) =>
-    `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`
+    `${"type" in event ? `event: ${event.type}\n` : ""}data: ${
+      JSON.stringify(event)
+    }\n\n`
   );
-  return new Response(text.join(""), { headers: { "content-type": "text/event-stream" } });
+  return new Response(text.join(""), {
+    headers: { "content-type": "text/event-stream" },
+  });
 }
