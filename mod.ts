@@ -19,6 +19,7 @@
  */
 import type * as z from "zod/mini";
 import { TABLE } from "./lib/cli/table.ts";
+import { serveTools } from "./lib/mcp/serve_tools.ts";
 import { loadCommands, requestSchema } from "./lib/requests/command.ts";
 import { itemsOf, runRequest } from "./lib/requests/run.ts";
 import { ownSurroundings } from "./lib/requests/surroundings.ts";
@@ -36,6 +37,7 @@ export type {
   RunnerContext as Seat,
   Turn,
   TurnProcess,
+  TurnTools,
 } from "./lib/runners/runner.ts";
 export type { Definition, Permissions, RunnerName, Worktree } from "./schemas/definition.ts";
 
@@ -85,7 +87,7 @@ async function* run(
 ): AsyncGenerator<unknown> {
   try {
     const own = ownSurroundings("mod", import.meta.url, env ?? Deno.env.toObject(), cwd);
-    const surroundings = { ...own, signal, ...(program && { self: () => program }) };
+    const surroundings = { ...own, serveTools, signal, ...(program && { self: () => program }) };
     for await (const output of runRequest(TABLE, request, surroundings)) yield* itemsOf(output);
   } catch (error) {
     signal?.throwIfAborted();

@@ -1,8 +1,9 @@
 // This process, as a command sees it.
 import { RouseError } from "../../schemas/error.ts";
-import { ownSurroundings } from "../requests/surroundings.ts";
 import type { Surroundings } from "../delivery/context.ts";
+import { serveTools } from "../mcp/serve_tools.ts";
 import { closeInheritedDescriptors } from "../process/descriptors.ts";
+import { ownSurroundings } from "../requests/surroundings.ts";
 import type { ByteSource } from "../util/text_file.ts";
 import { note, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
@@ -22,6 +23,7 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   }
   return {
     ...own,
+    serveTools,
     detached,
     note,
     signal: interrupt.signal,

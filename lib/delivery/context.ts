@@ -3,11 +3,22 @@ import { resolve } from "@std/path";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Caller } from "../identity/caller.ts";
+import type { TurnTools } from "../runners/runner.ts";
+import type { AgentRecord } from "../store/agents.ts";
 import type { Store, Topic } from "../store/store.ts";
 import type { Bell } from "../util/bell.ts";
 import type { Env } from "../util/environment.ts";
 import type { ByteSource } from "../util/text_file.ts";
 import type { Wakeups } from "./wakeups.ts";
+
+/** The turn that tools are served to. */
+export interface ToolCaller {
+  agent: AgentRecord;
+  /** The owner's store. */
+  store: Store;
+  /** What a call sees: the turn's environment and directory. */
+  surroundings: Surroundings;
+}
 
 /** What an entry point knows: the CLI, the library or the MCP server. */
 export interface Surroundings {
@@ -17,6 +28,8 @@ export interface Surroundings {
   now(): number;
   /** The command that starts this same program again. */
   self(): string[];
+  /** Serves the commands as tools to one turn, until disposed. */
+  serveTools(caller: ToolCaller): Promise<TurnTools & AsyncDisposable>;
   /** Ends the command, and any turns that it runs. */
   signal?: AbortSignal;
   /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */

@@ -8,7 +8,7 @@ import { endTurnProcesses } from "../process/ending.ts";
 import { type Gated, startGated } from "../process/gated.ts";
 import type { PidFileWriter, StoredPidFile } from "../process/pid_files.ts";
 import type { Outcome } from "../runners/outcome.ts";
-import type { Runner, Turn, TurnProcess } from "../runners/runner.ts";
+import type { Runner, Turn, TurnProcess, TurnTools } from "../runners/runner.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
 import { readLines } from "../util/lines.ts";
@@ -63,6 +63,11 @@ export async function runTurn(
     throw pidFiles.length > 0 || open.adopted ? error : new NotStarted(causeOf(error));
   };
   const outcome = await (async (): Promise<Outcome> => {
+    await using held = new AsyncDisposableStack();
+    let tools: TurnTools | undefined;
+    // An agent may print its own environment.
+    const hideToken = (text: string): string =>
+      tools ? text.replaceAll(tools.token, "[token]") : text;
     const base = await runnerContext(context, agent, force.signal, log).catch(notStarted);
     const turn: Turn = {
       ...base,
@@ -71,18 +76,26 @@ export async function runTurn(
       number: agent.turns,
       messages: await confirmVerified(context.home(), open.messages).catch(notStarted),
       adopted: open.adopted,
-      say: (text, truncated) => log.text("Text", text, truncated),
-      event: (json) => log.event(json),
+      say: (text, truncated) => log.text("Text", hideToken(text), truncated),
+      event: (json) => log.event(hideToken(json)),
+      async tools(): Promise<TurnTools> {
+        const { now, self, serveTools } = context;
+        const surroundings = { env: turn.env, cwd: () => cwd, now, self, serveTools };
+        const caller = { agent, store: await context.store(), surroundings };
+        return tools ??= held.use(await serveTools(caller).catch(notStarted));
+      },
       async start(command, { input, env } = {}): Promise<TurnProcess> {
         const child = await startGated(command, { cwd, env: { ...turn.env, ...env } }, (pid) => {
           force.signal.throwIfAborted();
           pidFiles.push(open.pidFiles.write({ agent: agent.address, id, cwd }, pid));
         }).catch(notStarted);
         if (input !== undefined) feed(child, input);
-        return { ...child, exited: exitOf(child, log), end: endProcesses };
+        tools?.preload();
+        return { ...child, exited: exitOf(child, log, hideToken), end: endProcesses };
       },
     };
-    return await open.runner.run(turn);
+    const ran = await open.runner.run(turn);
+    return tools ? JSON.parse(hideToken(JSON.stringify(ran))) : ran;
   })().catch((error: unknown) => ({ error }));
 
   const closing = await closingOf(open, outcome, force.signal.reason);
@@ -97,10 +110,14 @@ function feed(child: Gated, input: string): void {
   writer.write(new TextEncoder().encode(input)).then(() => writer.close()).catch(() => {});
 }
 
-async function exitOf(child: Gated, log: LogWriter): TurnProcess["exited"] {
+async function exitOf(
+  child: Gated,
+  log: LogWriter,
+  clean: (line: string) => string,
+): TurnProcess["exited"] {
   let tail = "";
   for await (const { lines, truncated } of readLines(child.stderr)) {
-    for (const line of lines) log.text("Stderr", line, truncated);
+    for (const line of lines) log.text("Stderr", clean(line), truncated);
     tail = `${tail}\n${lines.slice(-20).map((line) => line.slice(-STDERR_TAIL)).join("\n")}`.slice(
       -STDERR_TAIL,
     );

@@ -1,15 +1,18 @@
 // What a woken agent inherits from whoever woke it, and what it does not.
-import { isSessionVariable } from "./session.ts";
 import type { Env } from "../util/environment.ts";
+import { isSessionVariable } from "./session.ts";
 
 /** Lists the variables that an agent has from its own `--env` and `--env-file`. */
 export const GIVEN = "ROUSE_GIVEN";
+
+/** Holds the token with which a turn's CLI calls our tools. */
+export const TOOLS_TOKEN = "ROUSE_TOOLS_TOKEN";
 
 const CALLERS_OWN = [
   ...["AGENT_ID", "AGENT_PARENT_ID", "CLAUDE_SESSION_ID", "CLAUDE_PID", "CLAUDE_EFFORT"],
   ...["CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "GEMINI_CLI_IN_SHELL"],
   ...["ROUSE_AGENT", "ROUSE_TURN", "ROUSE_CONTINUATION", "ROUSE_SENTINEL", GIVEN],
-  ...["ROUSE_DETACHED", "ROUSE_LOST_CWD"],
+  ...["ROUSE_DETACHED", "ROUSE_LOST_CWD", TOOLS_TOKEN],
 ];
 
 /** With these, Gemini CLI's shell turns off git's credentials, hooks and system settings. */
@@ -18,7 +21,7 @@ const GEMINIS_GIT = /^(GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|SYSTEM|NOSYSTEM)|(GIT
 /** Whether `rouse` decides this variable for every agent, so that no option may. */
 export function isReserved(name: string): boolean {
   return /^ROUSE_(AGENT|TURN|CONTINUATION|SENTINEL|GIVEN|DETACHED|HOME|HOST|STORE)$/.test(name) ||
-    name === "AI_AGENT";
+    name === "AI_AGENT" || name === TOOLS_TOKEN;
 }
 
 /** A caller's environment without its identity, its session, or what was meant for it alone. */

@@ -1,9 +1,11 @@
 // Mail in the form in which a hook adds it to a model's context.
 import { RouseError } from "../../schemas/error.ts";
-import type { Context } from "../delivery/context.ts";
+import type { Context, ToolCaller } from "../delivery/context.ts";
+import { openContext } from "../delivery/open_context.ts";
 import { confirmVerified } from "../identity/verified.ts";
 import { formatPrompt } from "../runners/prompt.ts";
 import { readerOf } from "../runners/tmux/reader.ts";
+import { hasPendingMail } from "../store/agents.ts";
 import { takeMail } from "../store/queue.ts";
 import { Plain } from "../util/output.ts";
 import type { Vendor } from "../vendors/sessions.ts";
@@ -47,4 +49,16 @@ export async function* hookAnswer(
   );
   // The host would drop the answer of a hook that failed. Unwoken mail shows in "rouse top".
   await context.wakeups.settled().catch(() => {});
+}
+
+/** The answer, as JSON, to an event of Claude Code in a turn. Mostly there is no mail. */
+export async function turnHookAnswer(
+  { agent, store, surroundings }: ToolCaller,
+  event: { hook_event_name?: unknown; agent_id?: unknown },
+): Promise<string> {
+  // The session itself never sees the context of a sub-agent.
+  if (event.agent_id || !await hasPendingMail(store, agent.address)) return "{}";
+  await using context = await openContext(surroundings, {});
+  const [answer] = await Array.fromAsync(hookAnswer(context, "claude", `${event.hook_event_name}`));
+  return answer?.text ?? "{}";
 }

@@ -19,6 +19,11 @@ export interface Client {
   permissions: Permissions;
 }
 
+/** Tells the maker of a call. */
+export type ClientOf = (
+  request: { _meta?: Record<string, unknown>; signal: AbortSignal },
+) => Client;
+
 /** What Codex sends with each call. It gives its servers no variables of its own. */
 interface CodexTurn {
   session_id?: unknown;
@@ -36,9 +41,9 @@ function claudeSession(env: Env): { host: Vendor; id: string } | undefined {
 
 /** Checks how the server is set up, and returns what tells the maker of each call. */
 export async function meetClient(
-  { env: own, cwd, now, self }: Context,
+  { env: own, cwd, now, self, serveTools }: Context,
   { mailbox, permissions, env_socket, as }: Parsed<typeof SERVER> & { as?: string | null },
-): Promise<(request: { _meta?: Record<string, unknown>; signal: AbortSignal }) => Client> {
+): Promise<ClientOf> {
   // Gemini CLI passes a variable that its settings name, but that is not set, as an empty one.
   const isSet = ([name, value]: [string, string]): boolean =>
     value !== "" || !own.GEMINI_CLI || name.startsWith("ROUSE_WAS_");
@@ -51,7 +56,14 @@ export async function meetClient(
     const { session_id: id, sandbox_mode }: CodexTurn = Object(_meta?.["x-codex-turn-metadata"]);
     const session = typeof id === "string" ? { host: "codex" as const, id } : claudeSession(env);
     return {
-      surroundings: { env: sessionEnvironment(env, mailbox, session), cwd, now, self, signal },
+      surroundings: {
+        env: sessionEnvironment(env, mailbox, session),
+        cwd,
+        now,
+        self,
+        serveTools,
+        signal,
+      },
       as: as ?? undefined,
       permissions: sandbox_mode === "read-only" ? "read-only" : permissions ?? "edit",
     };

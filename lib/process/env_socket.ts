@@ -3,7 +3,7 @@ import { join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import { byteLength } from "../util/bytes.ts";
 import type { Env } from "../util/environment.ts";
-import { attempt, removeTree } from "../util/files.ts";
+import { attempt, namesIn, removeTree } from "../util/files.ts";
 
 // The system's limit on a socket's path is 104 or 108 bytes.
 const LONGEST_PATH = 100;
@@ -19,13 +19,15 @@ export function offerEnvironment(
   using held = new DisposableStack();
   const remove = (path: string): void => attempt(() => removeTree(path));
   return attempt(() => {
-    const home = byteLength(join(directory, "env")) <= LONGEST_PATH
+    // Never one path twice: a closed listener unlinks its path late, and would take the next one's.
+    const name = `env-${crypto.randomUUID().slice(0, 8)}`;
+    const home = byteLength(join(directory, name)) <= LONGEST_PATH
       ? directory
       : held.adopt(Deno.makeTempDirSync({ prefix: "rouse-" }), remove);
-    const path = held.adopt(join(home, "env"), remove);
+    const path = held.adopt(join(home, name), remove);
     Deno.mkdirSync(home, { recursive: true, mode: 0o700 });
     // A killed owner leaves one behind.
-    remove(path);
+    for (const old of namesIn(home)) if (old.startsWith("env-")) remove(join(home, old));
     serve(held.use(Deno.listen({ transport: "unix", path })), env).catch(() => {});
     return Object.assign(held.move(), { path });
   });

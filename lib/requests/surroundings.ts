@@ -1,9 +1,9 @@
 import { isAbsolute, resolve } from "@std/path";
 import { badInput } from "../../schemas/error.ts";
 import type { Surroundings } from "../delivery/context.ts";
+import { type Origin, selfCommand } from "../process/self.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
-import { type Origin, selfCommand } from "../process/self.ts";
 
 function currentDirectory(env: Env): string {
   // Deno cannot start in a deleted directory, so the launcher leaves it and says so.
@@ -24,7 +24,7 @@ export function ownSurroundings(
   url: string,
   env: Env,
   directory?: string,
-): Surroundings {
+): Omit<Surroundings, "serveTools"> {
   const cwd = (): string => directory ? resolve(directory) : currentDirectory(env);
   const home = variable(env, "ROUSE_HOME");
   return {

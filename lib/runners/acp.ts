@@ -1,11 +1,11 @@
 // Any agent that speaks the Agent Client Protocol, one process a turn.
-import type * as acp from "@agentclientprotocol/sdk";
 import { causeOf } from "../../schemas/error.ts";
 import { choosePermission } from "./acp_permissions.ts";
+import { acpTools } from "./acp_tools.ts";
 import { leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { serverOfTurn } from "../vendors/mcp_server.ts";
 import type { Runner, RunnerContext } from "./runner.ts";
+import type * as acp from "@agentclientprotocol/sdk";
 
 // An agent is a server, and need not leave when its input ends.
 const LINGER_MS = 1000;
@@ -47,7 +47,7 @@ class Client {
   async talk(
     agent: acp.ClientContext,
     protocolVersion: number,
-    server: acp.McpServer,
+    serverFor: (capabilities?: acp.AgentCapabilities) => acp.McpServer,
   ): Promise<Verdict> {
     const exchange = this.exchange;
     const { cwd, model } = exchange.turn.definition;
@@ -58,7 +58,7 @@ class Client {
       return { outcome: "blocked", reason };
     }
     const { loadSession, sessionCapabilities } = hello.agentCapabilities ?? {};
-    const setUp = { cwd, mcpServers: [server] };
+    const setUp = { cwd, mcpServers: [serverFor(hello.agentCapabilities)] };
     let session: acp.NewSessionResponse;
     if (exchange.resume === null) session = await agent.request("session/new", setUp);
     else if (sessionCapabilities?.resume || loadSession) {
@@ -145,23 +145,13 @@ class Client {
   }
 }
 
-/** The protocol passes variables by value, which an agent may put in an argument. So no secrets. */
-function mcpServer({ env, rouse }: RunnerContext, args: string[]): acp.McpServer {
-  const identity = ["ROUSE_AGENT", "ROUSE_HOME", "ROUSE_TURN"];
-  return {
-    name: "rouse",
-    command: rouse,
-    args,
-    env: identity.map((name) => ({ name, value: env[name]! })),
-  };
-}
-
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn } = exchange;
-  const child = await turn.start([turn.definition.program, ...turn.definition.args]);
+  using tools = await acpTools(turn);
+  const child = await turn.start([turn.definition.program, ...turn.definition.args], {
+    env: tools.env,
+  });
   const client = new Client(exchange);
-  using offer = serverOfTurn(turn);
-  const server = mcpServer(turn, offer.args);
   const input = child.stdin.getWriter();
   const encoder = new TextEncoder();
   // The lines are read here and not by the SDK, so that events pass on exactly as written.
@@ -177,7 +167,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       .onRequest("session/request_permission", ({ params }) => client.permit(params))
       .connectWith(
         { readable: incoming.readable, writable },
-        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION, server),
+        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION, tools.serverFor),
       )
       .catch((error): Verdict => {
         if (error instanceof sdk.RequestError) return client.refused(error);

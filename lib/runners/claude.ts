@@ -1,8 +1,7 @@
 // Claude Code, one `claude --print` a turn.
-import { claudeOptions } from "./claude_options.ts";
+import { checkClaudeTools, claudeOptions, type ServerStatus } from "./claude_options.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { serverOfTurn } from "../vendors/mcp_server.ts";
 import type { Runner } from "./runner.ts";
 
 const HEADLESS = [
@@ -56,7 +55,8 @@ interface Result {
 
 type Event =
   | Result
-  | { type: "system"; subtype: "init" | "compact_boundary"; session_id: string }
+  | { type: "system"; subtype: "init"; session_id: string; mcp_servers?: ServerStatus[] }
+  | { type: "system"; subtype: "compact_boundary" }
   | { type: "system"; subtype: "api_retry"; error: string; attempt: number; retry_delay_ms: number }
   | { type: "rate_limit_event"; rate_limit_info: { status: string; resetsAt?: number } }
   | {
@@ -112,11 +112,10 @@ function userMessage(prompt: string): string {
 
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
-  // A server inherits all of Claude Code's environment except its login token.
-  using server = serverOfTurn(turn);
-  const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, server.args)];
+  const tools = await turn.tools();
+  const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, tools)];
   if (resume) command.push(`--resume=${resume}`);
-  const child = await turn.start(command, { input: userMessage(prompt) });
+  const child = await turn.start(command, { input: userMessage(prompt), env: tools.env });
   let apiError: (string | undefined)[] = [];
   let resetsAt: number | undefined;
   // The answers that no result has yet accounted for, in case none comes.
@@ -126,7 +125,9 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     turn.event(line);
     if (event.type === "system" && event.subtype === "init") {
       // After a result, this means that a background task has set the model to work again.
+      if (!exchange.opened && !checkClaudeTools(exchange, event.mcp_servers)) return;
       exchange.reopen();
+      tools.session = { host: "claude", id: event.session_id };
       await exchange.open(event.session_id);
     } else if (event.type === "system" && event.subtype === "compact_boundary") {
       exchange.compacted = true;

@@ -1,8 +1,17 @@
 import { join } from "@std/path";
 import type { Permissions } from "../../schemas/definition.ts";
+import { TOOLS_TOKEN } from "../identity/inheritance.ts";
 import { writeAtomically } from "../util/files.ts";
-import { COMMITTING, hookGroup, mayCommit } from "../vendors/mcp_server.ts";
-import type { RunnerContext } from "./runner.ts";
+import {
+  BEARER,
+  COMMITTING,
+  hookGroup,
+  mayCommit,
+  TOOL_TIMEOUT_SECONDS,
+} from "../vendors/mcp_server.ts";
+import type { Exchange } from "./exchange.ts";
+import type { RunnerContext, TurnTools } from "./runner.ts";
+import { toolsExcluded, toolsUnready } from "./tools_check.ts";
 
 const EDIT_TOOLS = "Edit,Write,NotebookEdit";
 // These ask nobody in any mode. One moves the agent to another checkout, and the others change
@@ -23,14 +32,25 @@ function permissionOptions(permissions: Permissions): string[] {
   return ["--permission-mode=acceptEdits", `--allowedTools=${tools}`];
 }
 
+/** Where Claude Code finds the MCP server and the hook: in the owner, or else as commands. */
+function serverAndHook(rouse: string, tools?: TurnTools): [server: object, hook: object] {
+  if (!tools) return [{ command: rouse, args: ["mcp"] }, hookGroup([rouse, "hook", "claude"])];
+  const http = { type: "http", headers: { Authorization: BEARER } };
+  return [
+    { ...http, url: tools.url, timeout: TOOL_TIMEOUT_SECONDS * 1000 },
+    { hooks: [{ ...http, url: tools.hookUrl, allowedEnvVars: [TOOLS_TOKEN] }] },
+  ];
+}
+
 /** The MCP server, and the hook that hands over mail between tool calls. */
-function teamOptions({ definition, directory, rouse }: RunnerContext, args: string[]): string[] {
+function teamOptions({ definition, directory, rouse }: RunnerContext, tools?: TurnTools): string[] {
+  const [server, hook] = serverAndHook(rouse, tools);
   // As a plugin the hook adds to the user's. A second `--settings` would replace the first.
   const plugin = join(directory, "mail");
-  const hooks = { PostToolBatch: [hookGroup([rouse, "hook", "claude"])] };
+  const hooks = { PostToolBatch: [hook] };
   writeAtomically(join(plugin, ".claude-plugin", "plugin.json"), '{"name":"rouse-mail"}');
   writeAtomically(join(plugin, "hooks", "hooks.json"), JSON.stringify({ hooks }));
-  const mcpServers = { rouse: { command: rouse, args, alwaysLoad: true } };
+  const mcpServers = { rouse: { ...server, alwaysLoad: true } };
   const git = mayCommit(definition) ? COMMITTING.map((it) => `Bash(${it}:*)`) : [];
   return [
     `--plugin-dir=${plugin}`,
@@ -43,12 +63,29 @@ function teamOptions({ definition, directory, rouse }: RunnerContext, args: stri
  * What every start of Claude Code needs, headless or not, since a resume keeps none of it. Each
  * option has the `=` form, as several would otherwise swallow the words that follow.
  */
-export function claudeOptions(context: RunnerContext, serverArgs = ["mcp"]): string[] {
+export function claudeOptions(context: RunnerContext, tools?: TurnTools): string[] {
   const { model, permissions, args } = context.definition;
   return [
     ...(model ? [`--model=${model}`] : []),
     ...permissionOptions(permissions),
-    ...teamOptions(context, serverArgs),
+    ...teamOptions(context, tools),
     ...args,
   ];
+}
+
+/** An MCP server as Claude Code reports it when it starts. */
+export interface ServerStatus {
+  name: string;
+  status: string;
+}
+
+/** Ends a turn whose tools did not connect. Returns whether the turn goes on. */
+export function checkClaudeTools(exchange: Exchange, servers: ServerStatus[] = []): boolean {
+  const status = servers.find(({ name }) => name === "rouse")?.status ?? "disabled";
+  if (status === "disabled") toolsExcluded(exchange);
+  else if (status !== "connected") {
+    exchange.conclude(toolsUnready(`Claude Code reports the server as ${status}.`), 0);
+    return false;
+  }
+  return true;
 }

@@ -1,13 +1,14 @@
 // Codex, one `codex exec` a turn.
 import { join, resolve } from "@std/path";
 import type { Definition, Permissions } from "../../schemas/definition.ts";
-import { attempt } from "../util/files.ts";
 import { isDirectory } from "../process/programs.ts";
+import { attempt } from "../util/files.ts";
+import { mayCommit } from "../vendors/mcp_server.ts";
+import { checkCodexTools, codexToolOptions } from "./codex_tools.ts";
 import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
-import { mayCommit, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
 import { escapeSkillMentions } from "./prompt.ts";
-import type { Runner, RunnerContext } from "./runner.ts";
+import type { Runner, RunnerContext, TurnTools } from "./runner.ts";
 
 const SANDBOXES: Record<Permissions, string> = {
   "read-only": "read-only",
@@ -42,21 +43,6 @@ type Event =
   }
   | { type: "turn.failed"; error: { message: string } };
 
-/** The MCP server runs outside the sandbox, and gets only the variables that are named here. */
-function mcpOptions({ rouse, env }: RunnerContext): string[] {
-  return Object.entries({
-    command: rouse,
-    args: ["mcp"],
-    env_vars: variableNames(env),
-    enabled: true,
-    // Or the model would be asked before the tools are there.
-    required: true,
-    default_tools_approval_mode: "approve",
-    startup_timeout_sec: 120,
-    tool_timeout_sec: TOOL_TIMEOUT_SECONDS,
-  }).map(([key, value]) => `--config=mcp_servers.rouse.${key}=${JSON.stringify(value)}`);
-}
-
 /** What a commit writes to. Not the hooks and the configuration, which name programs to run. */
 function gitDirectories(definition: Definition): string[] {
   if (!mayCommit(definition)) return [];
@@ -70,7 +56,7 @@ function gitDirectories(definition: Definition): string[] {
 }
 
 /** What every start of Codex needs, headless or not, since a resume keeps none of it. */
-function options(context: RunnerContext): string[] {
+function options(context: RunnerContext, tools?: TurnTools): string[] {
   const { model, permissions, cwd, args } = context.definition;
   const writable = gitDirectories(context.definition).map((path) => `--add-dir=${path}`);
   const sandbox = `--sandbox=${SANDBOXES[permissions]}`;
@@ -78,7 +64,7 @@ function options(context: RunnerContext): string[] {
   return [
     ...args,
     ...(model ? [`--model=${model}`] : []),
-    ...mcpOptions(context),
+    ...codexToolOptions(context, tools),
     ...writable,
     sandbox,
     `--cd=${cwd}`,
@@ -111,20 +97,23 @@ function judge(context: RunnerContext, reason: string): Verdict {
 
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
+  const tools = await turn.tools();
   const child = await turn.start(
     [
       turn.definition.program,
       ...HEADLESS,
-      ...options(turn),
+      ...options(turn, tools),
       ...(resume ? ["resume", resume] : []),
       "-",
     ],
-    { input: escapeSkillMentions(prompt) },
+    { input: escapeSkillMentions(prompt), env: tools.env },
   );
   const exit = await exchange.follow<Event>(child, async (event, line) => {
     turn.event(line);
-    if (event.type === "thread.started") await exchange.open(event.thread_id);
-    else if (event.type === "item.started") {
+    if (event.type === "thread.started") {
+      tools.session = { host: "codex", id: event.thread_id };
+      await exchange.open(event.thread_id);
+    } else if (event.type === "item.started") {
       if (TOOL_ITEMS.includes(event.item.type)) exchange.tools.add(event.item.id);
     } else if (event.type === "item.completed") {
       const { id, type, text, status, tool } = event.item;
@@ -137,6 +126,8 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       exchange.conclude({ outcome: "ok" });
     } else if (event.type === "turn.failed") exchange.conclude(judge(turn, event.error.message));
   });
+  const unready = checkCodexTools(exchange, tools, exit);
+  if (unready) return unready;
   const missing = resume && !exchange.opened && exit.stderrTail.match(UNOPENABLE);
   return missing ? { outcome: "gone", reason: missing[0] } : leftEarly("Codex", exit);
 }

@@ -63,11 +63,12 @@ async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
     [exchange, verdict] = await begin();
   }
 
-  const { opened, notes, result, usage, denied } = exchange;
+  const { opened, notes, result, usage, denied, caveats } = exchange;
   const report = {
     result,
     ...(usage && { usage }),
     ...(denied.size > 0 && { denied_tools: [...denied] }),
+    ...(caveats.size > 0 && { caveats: [...caveats] }),
     ...(opened !== undefined && { continuation: opened, memory: notes }),
   };
   if (verdict.outcome !== "gone") return { ...report, ...verdict };

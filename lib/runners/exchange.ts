@@ -40,6 +40,8 @@ export class Exchange {
   /** The ids of the tool calls under way. */
   readonly tools = new Set<string>();
   readonly denied = new Set<string>();
+  /** What a reader of the answer must know. */
+  readonly caveats = new Set<string>();
   /** The conversation that the CLI opened, once it has. */
   opened?: string;
   /** The last thing that the agent said. */
@@ -127,6 +129,8 @@ export class Exchange {
     try {
       for await (const { lines, truncated } of readLines(output)) {
         for (const line of lines) {
+          // A CLI that is being ended for want of our tools may still get an answer in.
+          if (this.verdict?.outcome === "unready") break;
           const event = truncated ? null : parseObject(line);
           if (event) await read(event as Event, line);
           else if (line.trim()) this.turn.say(line, truncated);

@@ -10,6 +10,7 @@ import type { Exchange, Verdict } from "./exchange.ts";
 import { geminiHome } from "./gemini_home.ts";
 import { escapeFileMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnProcess } from "./runner.ts";
+import { checkTools } from "./tools_check.ts";
 
 const APPROVAL_MODES: Record<Permissions, string> = {
   "read-only": "default",
@@ -84,6 +85,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   writeAtomically(output, "");
   using cleanUp = new DisposableStack();
   cleanUp.defer(() => removeTree(output));
+  const tools = await turn.tools();
   const child = await turn.start([
     ...shellFor(turn.env),
     "-c",
@@ -92,7 +94,10 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     ...command,
   ], {
     input: escapeFileMentions(prompt),
-    env: { ...geminiHome(turn), GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true" },
+    env: {
+      ...geminiHome(turn, tools),
+      GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true",
+    },
   });
   const toolNames = new Map<string, string>();
   let failure: string | undefined;
@@ -100,8 +105,10 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   const exit = await exchange.follow<Event>(child, async (event, line) => {
     if (event.type !== "message") exchange.say();
     turn.event(line);
-    if (event.type === "init") await exchange.open(event.session_id);
-    else if (event.type === "message" && event.role === "assistant") exchange.hear(event.content);
+    if (event.type === "init") {
+      tools.session = { host: "gemini", id: event.session_id };
+      if (checkTools(exchange, tools)) await exchange.open(event.session_id);
+    } else if (event.type === "message" && event.role === "assistant") exchange.hear(event.content);
     else if (event.type === "tool_use") {
       toolNames.set(event.tool_id, event.tool_name);
       exchange.tools.add(event.tool_id);

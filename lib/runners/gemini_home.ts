@@ -3,8 +3,8 @@
 import { join, resolve } from "@std/path";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt, namesIn, removeTree, writeAtomically } from "../util/files.ts";
-import { byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
-import type { RunnerContext } from "./runner.ts";
+import { BEARER, byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
+import type { RunnerContext, TurnTools } from "./runner.ts";
 
 /** Fills `copy` with links to all that `original` holds, but for one name. */
 function mirror(original: string, copy: string, except: string): void {
@@ -21,7 +21,10 @@ function mirror(original: string, copy: string, except: string): void {
 }
 
 /** Makes the agent's home for Gemini CLI, and returns the variables that the CLI needs for it. */
-export function geminiHome({ env, directory, rouse, definition }: RunnerContext): Env {
+export function geminiHome(
+  { env, directory, rouse, definition }: RunnerContext,
+  tools?: TurnTools,
+): Env {
   const named = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
   const users = named && resolve(definition.cwd, named);
   const home = join(directory, "home");
@@ -35,7 +38,7 @@ export function geminiHome({ env, directory, rouse, definition }: RunnerContext)
   }
 
   // It expands what it has filled in once more, so a value with "$" goes by way of an escaped copy.
-  const copies = variableNames(env).filter((name) => env[name]!.includes("$"))
+  const copies = variableNames(tools ? {} : env).filter((name) => env[name]!.includes("$"))
     .map((name) => [name, `ROUSE_SECRET_${name}`] as const);
   // It would set the second by itself for --skip-trust, and that trust is for this agent alone.
   const own: Env = { GEMINI_CLI_HOME: home, GEMINI_CLI_TRUST_WORKSPACE: "true" };
@@ -49,14 +52,16 @@ export function geminiHome({ env, directory, rouse, definition }: RunnerContext)
     ...Object.keys(own).map((name) => `ROUSE_WAS_${name}`),
   ]);
   for (const [name, copy] of copies) forwarded[name] = `\${${copy}}`;
-  const server = { command: rouse, args: ["mcp"], timeout: TOOL_TIMEOUT_SECONDS * 1000 };
+  const server = tools
+    ? { httpUrl: tools.url, headers: { Authorization: BEARER } }
+    : { command: rouse, args: ["mcp"], env: forwarded };
   writeAtomically(
     join(home, extensions, "rouse", "gemini-extension.json"),
     JSON.stringify({
       name: "rouse",
       version: "1.0.0",
-      mcpServers: { rouse: { ...server, env: forwarded } },
+      mcpServers: { rouse: { ...server, timeout: TOOL_TIMEOUT_SECONDS * 1000 } },
     }),
   );
-  return changed;
+  return { ...changed, ...tools?.env };
 }

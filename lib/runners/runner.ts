@@ -46,6 +46,24 @@ export interface TurnProcess {
   quit(): Promise<void>;
 }
 
+/** Our tools as the owner serves them to one turn, over HTTP. All of it ends with the turn. */
+export interface TurnTools {
+  /** The MCP server. */
+  url: string;
+  /** Takes a hook's event, and answers with new mail. */
+  hookUrl: string;
+  /** The bearer token of both. It must go into no argument and no file. */
+  token: string;
+  /** For the CLI's environment: the token, and what keeps it from a proxy. */
+  env: Record<string, string>;
+  /** How far the CLI has got: it has never called, has called, or was given the list of tools. */
+  state: "silent" | "greeted" | "connected";
+  /** The CLI's own session, which the runner sets once it is known. Mail is stamped with it. */
+  session?: { host: "claude" | "codex" | "gemini"; id: string };
+  /** Starts to load the server, which otherwise waits for the first request. */
+  preload(): void;
+}
+
 /** One run over a batch. */
 export interface Turn extends RunnerContext {
   /** Unique to this turn: its `ROUSE_TURN`. */
@@ -60,6 +78,8 @@ export interface Turn extends RunnerContext {
   say(text: string, truncated?: boolean): void;
   /** Adds an `Event`. `json` must be one valid JSON object on one line, and is passed on as it is. */
   event(json: string): void;
+  /** Serves our tools until the turn ends. Each call gives the same. */
+  tools(): Promise<TurnTools>;
   /**
    * Starts a program in the agent's directory, with `env` added to the agent's environment. `input`
    * is written to it and followed by end of file.

@@ -1,6 +1,6 @@
 // What every host is told about `rouse mcp` and `rouse hook`, by a runner or by `rouse install`.
 import type { Definition } from "../../schemas/definition.ts";
-import { offerEnvironment } from "../process/env_socket.ts";
+import { TOOLS_TOKEN } from "../identity/inheritance.ts";
 import { type Env, shellQuote } from "../util/environment.ts";
 
 /** Tells a model what the tools are for. */
@@ -22,6 +22,9 @@ export const COMMITTING = ["git add", "git commit", "git merge", "git status"];
 /** A week. A call may wait for other agents, and hosts would give up on it within minutes. */
 export const TOOL_TIMEOUT_SECONDS = 7 * 24 * 3600;
 
+/** The header that lets a turn's CLI in, for the CLI to fill in. */
+export const BEARER = `Bearer \${${TOOLS_TOKEN}}`;
+
 /** The variables that a host's settings can name. */
 export function variableNames(env: Env): string[] {
   return Object.keys(env).filter((name) => /^[A-Za-z_]\w*$/.test(name)).sort();
@@ -30,20 +33,6 @@ export function variableNames(env: Env): string[] {
 /** Variables by name alone, for the host to fill in: no value goes into a file or an argument. */
 export function byReference(names: string[]): Env {
   return Object.fromEntries(names.map((name) => [name, `\${${name}}`]));
-}
-
-/**
- * For a host that cannot pass every variable by name: the arguments of a server that fetches the
- * environment from this process, until disposed.
- */
-export function serverOfTurn(
-  { directory, env }: { directory: string; env: Env },
-): { args: string[] } & Disposable {
-  const offer = offerEnvironment(directory, env);
-  return {
-    args: offer ? ["mcp", `--env-socket=${offer.path}`] : ["mcp"],
-    [Symbol.dispose]: () => offer?.[Symbol.dispose](),
-  };
 }
 
 /** A command as an entry under a hook's event, in the form that all three hosts share. */

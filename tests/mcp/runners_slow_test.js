@@ -40,7 +40,10 @@ for (const runner of ["claude", "codex", "gemini", "acp"]) {
       [from, attempt, answer],
       ["cli/a", 1, `CLAUDE_CODE_OAUTH_TOKEN=dummy\nSOME_TOKEN=${SECRET}`],
     );
-    assert(commandLines.includes(" mcp") && !commandLines.includes("s3cret"));
+    assert(
+      commandLines.includes(runner === "acp" ? "--acp" : runner) &&
+        !commandLines.includes("s3cret"),
+    );
     const elsewhere = "grep -rl s3cret . --exclude-dir=logs --exclude='rouse.db*' || true";
     assertEquals(await sh(fleet, fleet.root, elsewhere), "");
   });

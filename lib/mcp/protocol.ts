@@ -1,0 +1,67 @@
+// The tools as an MCP server, for either transport.
+import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
+import { errorItem, isErrorItem } from "../../schemas/error.ts";
+import { TOOLS_GUIDE } from "../vendors/mcp_server.ts";
+import type { Client, ClientOf } from "./client.ts";
+import type { Tool } from "./tools.ts";
+import manifest from "../../deno.json" with { type: "json" };
+
+// Hosts give up on a call that stays silent, and a wait may take all night.
+const PROGRESS_EVERY_MS = 20_000;
+// Room for the longest message even if all of it is escaped, so that it is refused in words.
+export const LONGEST_REQUEST = 64 << 20;
+
+async function call(tool: Tool, input: unknown, client: Client): Promise<CallToolResult> {
+  const items: unknown[] = [];
+  try {
+    for await (const item of tool.run(input, client)) items.push(item);
+  } catch (error) {
+    items.push(errorItem(error, true));
+  }
+  const text = items.map((item) => JSON.stringify(item)).join("\n") || "Nothing.";
+  const isError = items.some((item) => isErrorItem(item) && item.level === "error");
+  return { content: [{ type: "text", text }], isError };
+}
+
+function showProgress({ _meta, notify }: ServerContext["mcpReq"]): Disposable {
+  const progressToken = _meta?.progressToken;
+  let progress = 0;
+  const timer = setInterval(() => {
+    if (progressToken === undefined) return;
+    const params = { progressToken, progress: ++progress };
+    notify({ method: "notifications/progress", params }).catch(() => {});
+  }, PROGRESS_EVERY_MS);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+/** A server for one connection or request. `calls` holds each call for as long as it runs. */
+export function newServer(
+  sdk: { McpServer: typeof McpServer },
+  tools: Tool[],
+  clientOf: ClientOf,
+  calls: Set<Promise<unknown>>,
+): McpServer {
+  const server = new sdk.McpServer(
+    { name: "rouse", version: manifest.version },
+    { instructions: TOOLS_GUIDE, capabilities: { tools: { listChanged: false } } },
+  );
+  for (const tool of tools) {
+    const { name, description, annotations, schema } = tool;
+    // The tool checks its own input, so that a refusal is an error item like any other.
+    const inputSchema = {
+      "~standard": {
+        version: 1 as const,
+        vendor: "rouse",
+        validate: (value: unknown) => ({ value }),
+        jsonSchema: { input: () => schema, output: () => schema },
+      },
+    };
+    server.registerTool(name, { description, annotations, inputSchema }, async (input, extra) => {
+      using _progress = showProgress(extra.mcpReq);
+      const result = call(tool, input, clientOf(extra.mcpReq));
+      calls.add(result);
+      return await result.finally(() => calls.delete(result));
+    });
+  }
+  return server;
+}
