@@ -30,7 +30,7 @@ export function codexToolOptions({ rouse, env }: RunnerContext, tools?: TurnTool
   // that server is turned off, and the endpoint has a name of its own.
   return [
     ...settings("mcp_servers.rouse", { ...command, enabled: false }),
-    ...settings("mcp_servers.rouse_", {
+    ...settings("mcp_servers.mcp__rouse", {
       url: tools.url,
       bearer_token_env_var: TOOLS_TOKEN,
       ...SERVER,

@@ -63,6 +63,9 @@ export const openai: Api<Body> = {
         role: "assistant",
         content: [{ type: "output_text", text: output.text }],
       }
+      : "source" in output.input
+      // The default models call tools from a script, which is the whole input of one tool.
+      ? { type: "custom_tool_call", call_id: `call_${id}`, ...output.tool, input: output.input.source }
       : {
         type: "function_call",
         call_id: `call_${id}`,
