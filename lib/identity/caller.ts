@@ -3,7 +3,7 @@ import { badInput, refused, RouseError } from "../../schemas/error.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { sha256 } from "../util/sha256.ts";
 import { fingerprint } from "./ancestor.ts";
-import { type AgentSession, detectAgentSession, locatorOf } from "./session.ts";
+import { type AgentSession, certainSession, detectAgentSession, locatorOf } from "./session.ts";
 
 /** Who runs a command. */
 export interface Caller {
@@ -32,7 +32,7 @@ export async function resolveCaller(env: Env, as?: string): Promise<Caller> {
   const session = detectAgentSession(env);
   const turn = variable(env, "ROUSE_TURN") ?? null;
   const address = as === undefined
-    ? await ownAddress(env, session)
+    ? await ownAddress(env)
     : assumedAddress(turn === null ? ROOT : namedAgent(env) ?? ROOT, as);
   return { address, session, locator: session && locatorOf(session), turn };
 }
@@ -53,7 +53,8 @@ function assumedAddress(base: string, as: string): string {
   );
 }
 
-async function ownAddress(env: Env, session: AgentSession | null): Promise<string> {
+async function ownAddress(env: Env): Promise<string> {
+  const session = certainSession(env);
   const base = namedAgent(env) ?? (session === null ? ROOT : await sessionAddress(session));
   const subAgent = variable(env, "AGENT_ID");
   return subAgent === undefined ? base : addressFrom("AGENT_ID", base, await toSegment(subAgent));

@@ -15,6 +15,9 @@ const CALLERS_OWN = [
   ...["ROUSE_DETACHED", "ROUSE_LOST_CWD", TOOLS_TOKEN],
 ];
 
+/** Names a descriptor of the caller's host, which no other process has. */
+const DESCRIPTOR = /^CLAUDE_CODE_.+_FILE_DESCRIPTOR$/;
+
 /** With these, Gemini CLI's shell turns off git's credentials, hooks and system settings. */
 const GEMINIS_GIT = /^(GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|SYSTEM|NOSYSTEM)|(GIT|SSH)_ASKPASS)$/;
 
@@ -27,8 +30,8 @@ export function isReserved(name: string): boolean {
 /** A caller's environment without its identity, its session, or what was meant for it alone. */
 export function inheritable(env: Env): Env {
   const own = new Set([...CALLERS_OWN, ...env[GIVEN]?.split(",") ?? []]);
-  for (const name of env.GEMINI_CLI_IN_SHELL ? Object.keys(env) : []) {
-    if (GEMINIS_GIT.test(name)) own.add(name);
+  for (const name of Object.keys(env)) {
+    if (DESCRIPTOR.test(name) || (env.GEMINI_CLI_IN_SHELL && GEMINIS_GIT.test(name))) own.add(name);
   }
   const restored = { ...env };
   // A runner that changes NAME for its own CLI leaves the old value, or "", in ROUSE_WAS_NAME.

@@ -1,43 +1,40 @@
 import { refused } from "../../schemas/error.ts";
 import type { AgentSession } from "../../schemas/identity.ts";
 import { type Env, variable } from "../util/environment.ts";
+import { SETTINGS, VENDOR_VARIABLES } from "./vendor_variables.ts";
 
 export type { AgentSession };
 
-/** The programs that host an agent session, in the order in which they are tried. */
-const VENDORS: { host: AgentSession["host"]; marks: RegExp; ids: string[] }[] = [
-  {
-    host: "claude-code",
-    marks: /^(CLAUDECODE$|CLAUDE_CODE_)/,
-    ids: ["CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_REMOTE_SESSION_ID"],
-  },
-  { host: "codex", marks: /^CODEX_/, ids: ["CODEX_SESSION_ID", "CODEX_THREAD_ID"] },
-  { host: "cursor", marks: /^CURSOR_/, ids: ["CURSOR_SESSION_ID", "CURSOR_TRACE_ID"] },
-  { host: "gemini-cli", marks: /^GEMINI_CLI$/, ids: [] },
-  { host: "ai-agent", marks: /^AI_AGENT$/, ids: [] },
-];
-
-/** What people put in their own profiles, and merely shares a prefix with the markers. */
-const SETTINGS = [
-  /^CLAUDE_CODE_(USE|SKIP|ENABLE|DISABLE|EXPERIMENTAL|MAX|OTEL)_/,
-  /^CLAUDE_CODE_(OAUTH_TOKEN|CLIENT_CERT|CLIENT_KEY|CLIENT_KEY_PASSPHRASE|API_KEY_HELPER_TTL_MS)$/,
-  /^CLAUDE_CODE_(SHELL|SHELL_PREFIX|GIT_BASH_PATH|TMPDIR|SUBPROCESS_ENV_SCRUB|PROXY_RESOLVES_HOSTS)$/,
-  /^CLAUDE_CODE_(SUBAGENT_MODEL|EFFORT_LEVEL|FILE_READ_MAX_OUTPUT_TOKENS|ENHANCED_TELEMETRY_BETA)$/,
-  /^CLAUDE_CODE_(NO_FLICKER|HIDE_ACCOUNT_INFO|IDE_SKIP_AUTO_INSTALL|ADDITIONAL_DIRECTORIES_CLAUDE_MD)$/,
-  /^CODEX_(HOME|SQLITE_HOME|INSTALL_DIR|NON_INTERACTIVE|API_KEY|ACCESS_TOKEN|CA_CERTIFICATE)$/,
-  /^CURSOR_API_KEY$/,
-];
-
 const MARKERS_SHOWN = 5;
 
-/** Whether a variable of this name shows that a process runs inside an agent session. */
+const isSetting = (name: string): boolean => SETTINGS.some((setting) => setting.test(name));
+
+/** Whether a host sets a variable of this name in its tools' shells. */
 export function isSessionVariable(name: string): boolean {
-  return VENDORS.some(({ marks }) => marks.test(name)) &&
-    !SETTINGS.some((setting) => setting.test(name));
+  return VENDOR_VARIABLES.some(({ sets }) => sets.test(name)) && !isSetting(name);
+}
+
+/** The session of the first host that has a variable set which its `rule` matches. */
+function sessionBy(rule: "sets" | "prefix", env: Env): AgentSession | null {
+  for (const { host, ids, [rule]: pattern } of VENDOR_VARIABLES) {
+    const markers = Object.keys(env)
+      .filter((name) => pattern.test(name) && !isSetting(name) && variable(env, name)).sort();
+    if (markers[0] === undefined) continue;
+    const id = ids.map((name) => env[name]?.replace(/[^\w.-]/g, "").slice(0, 64)).find(Boolean);
+    return { host, marker: markers[0], markers, session_id: id ?? null };
+  }
+  return null;
+}
+
+/** The session that `env` certainly belongs to. Only such a one has an address of its own. */
+export function certainSession(env: Env): AgentSession | null {
+  return sessionBy("sets", env);
 }
 
 /**
- * The agent session that `env` belongs to, or null if it is a person's.
+ * The agent session that `env` belongs to, or null if it is a person's. A variable with a host's
+ * prefix counts unless it is a known setting, so that a new release of the host cannot pass for a
+ * person.
  *
  * @example
  * ```ts
@@ -48,14 +45,7 @@ export function isSessionVariable(name: string): boolean {
  * ```
  */
 export function detectAgentSession(env: Env): AgentSession | null {
-  const present = Object.keys(env).filter((name) => isSessionVariable(name) && variable(env, name));
-  for (const { host, marks, ids } of VENDORS) {
-    const markers = present.filter((name) => marks.test(name)).sort();
-    if (markers[0] === undefined) continue;
-    const id = ids.map((name) => env[name]?.replace(/[^\w.-]/g, "").slice(0, 64)).find(Boolean);
-    return { host, marker: markers[0], markers, session_id: id ?? null };
-  }
-  return null;
+  return certainSession(env) ?? sessionBy("prefix", env);
 }
 
 /** The stamp on every message that `session` sends: `agent-session:<host>:<id or unknown>`. */

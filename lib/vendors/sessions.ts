@@ -1,7 +1,7 @@
 // Who a hook or the MCP server acts for. A host tells them less than it tells its shell.
 import * as z from "zod/mini";
 import { option } from "../../schemas/requests.ts";
-import { detectAgentSession } from "../identity/session.ts";
+import { certainSession } from "../identity/session.ts";
 import { type Env, variable } from "../util/environment.ts";
 
 /** The programs whose sessions can be connected. */
@@ -30,7 +30,7 @@ export function sessionEnvironment(
   session?: { host: Vendor; id: string },
 ): Env {
   const marked = { ...env, ...session && MARKERS[session.host](session.id) };
-  if (detectAgentSession(marked) === null) marked.AI_AGENT = "mcp";
+  if (certainSession(marked) === null) marked.AI_AGENT = "mcp";
   if (mailbox && !variable(env, "ROUSE_AGENT")) marked.ROUSE_AGENT = mailbox;
   return marked;
 }

@@ -11,7 +11,8 @@ Deno.test("each host is detected by its markers, and gives its session id", () =
   for (
     const [env, marker, locator] of [
       [{ CLAUDECODE: "1" }, "CLAUDECODE", "claude-code:unknown"],
-      [{ CLAUDE_CODE_SSE_PORT: "1" }, "CLAUDE_CODE_SSE_PORT", "claude-code:unknown"],
+      [{ CLAUDE_CODE_NOVEL: "1" }, "CLAUDE_CODE_NOVEL", "claude-code:unknown"],
+      [{ CLAUDE_CODE_NOVEL: "1", CODEX_THREAD_ID: "t" }, "CODEX_THREAD_ID", "codex:t"],
       [{ CLAUDE_CODE_SESSION_ID: "a", CLAUDECODE: "1" }, "CLAUDECODE", "claude-code:a"],
       [
         { CLAUDE_CODE_SESSION_ID: "a", CLAUDE_CODE_REMOTE_SESSION_ID: "b" },
@@ -40,7 +41,7 @@ Deno.test("each host is detected by its markers, and gives its session id", () =
 });
 
 Deno.test("hosts are tried in a fixed order, whatever the order of the environment", () => {
-  const env = { AI_AGENT: "1", GEMINI_CLI: "1", CURSOR_A: "1", CODEX_A: "1", CLAUDECODE: "1" };
+  const env = { AI_AGENT: "1", GEMINI_CLI: "1", CURSOR_A: "1", CODEX_CI: "1", CLAUDECODE: "1" };
   const hosts = [];
   for (let session; (session = detectAgentSession(env)); delete env[session.marker]) {
     hosts.push(session.host);
@@ -49,7 +50,7 @@ Deno.test("hosts are tried in a fixed order, whatever the order of the environme
 });
 
 Deno.test("a session lists its host's markers, sorted, without blanks and settings", () => {
-  const env = { CODEX_Z: "1", CODEX_HOME: "/x", CODEX_B: " ", CODEX_A: "1", AI_AGENT: "1" };
+  const env = { CODEX_Z: "1", CODEX_HOME: "/x", CODEX_B: " ", CODEX_A: "1" };
   assertEquals(detectAgentSession(env), {
     host: "codex",
     marker: "CODEX_A",
@@ -63,7 +64,9 @@ Deno.test("a person's own settings and look-alike names are not markers", () => 
   const claude = `USE_BEDROCK USE_VERTEX USE_FOUNDRY SKIP_BEDROCK_AUTH SKIP_VERTEX_AUTH
     MAX_OUTPUT_TOKENS MAX_RETRIES DISABLE_NONESSENTIAL_TRAFFIC ENABLE_TELEMETRY
     ENHANCED_TELEMETRY_BETA OAUTH_TOKEN CLIENT_CERT CLIENT_KEY CLIENT_KEY_PASSPHRASE GIT_BASH_PATH
-    SKIP_FOUNDRY_AUTH API_KEY_HELPER_TTL_MS SUBAGENT_MODEL EFFORT_LEVEL NO_FLICKER SHELL TMPDIR`;
+    SKIP_FOUNDRY_AUTH API_KEY_HELPER_TTL_MS SUBAGENT_MODEL EFFORT_LEVEL NO_FLICKER SHELL TMPDIR
+    SSE_PORT ATTRIBUTION_HEADER AUTO_COMPACT_WINDOW AUTO_CONNECT_IDE IDE_HOST_OVERRIDE EXTRA_BODY
+    PLUGIN_SEED_DIR SCROLL_SPEED SESSIONEND_HOOKS_TIMEOUT_MS TASK_LIST_ID FORCE_SESSION_PERSISTENCE`;
   const others = `CODEX_HOME CODEX_API_KEY CODEX_ACCESS_TOKEN CODEX_CA_CERTIFICATE CODEX_SQLITE_HOME
     CURSOR_API_KEY GEMINI_CLI_HOME GEMINI_API_KEY CLAUDE_CONFIG_DIR CLAUDECODE_X MY_CODEX_ID CODEX
     XCURSOR_SIZE AI_AGENTS claudecode ROUSE_AGENT AGENT_ID`;
@@ -77,7 +80,7 @@ Deno.test("a person's own settings and look-alike names are not markers", () => 
 
 Deno.test("what a host sets for one session is a marker, even if it resembles a setting", () => {
   const names = `CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_MESSAGING_TOKEN
-    CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR CODEX_HOME_DIR CODEX_SANDBOX CURSOR_AGENT`.split(/\s+/);
+    CLAUDE_CODE_BRIDGE_SESSION_ID CODEX_SANDBOX CURSOR_AGENT`.split(/\s+/);
   assertEquals(names.filter(isSessionVariable), names);
 });
 

@@ -1,5 +1,6 @@
 // Identity as the real agent CLIs give it to their tool calls, in sessions started by hand.
 import { assert, assertEquals, assertMatch } from "@std/assert";
+import { inheritable } from "../../lib/identity/inheritance.ts";
 import { isRunning } from "../../lib/process/table.ts";
 import { fleetTest, ROOT, until } from "../support/fleet.js";
 import { agentHome, MockModel, PROGRAMS } from "../support/models/mod.ts";
@@ -62,7 +63,9 @@ for (const { name, host, program, idField, hidesProcesses = false } of SESSIONS)
       (await fleet.ok(["claims", "list"])).map(({ path }) => path.split("/").pop());
     let between;
     model.script(
-      call("rouse whoami >first; rouse claims acquire src docs; rouse claims acquire mine >taken"),
+      call(
+        "env >env; rouse whoami >first; rouse claims acquire src docs; rouse claims acquire mine >taken",
+      ),
       async () => {
         between = await paths();
         return call("sh -c 'rouse whoami; rouse claims release src' >second");
@@ -84,6 +87,14 @@ for (const { name, host, program, idField, hidesProcesses = false } of SESSIONS)
       first.id,
       first.agent_instance_hierarchy,
     ]);
+
+    // Of the variables with a vendor's name, a woken agent keeps those that the person had set.
+    const inShell = Object.fromEntries(fleet.read("env").split("\n").map((it) => it.split("=")));
+    const vendors = (env) =>
+      Object.keys(env).filter((name) => /^(CLAUDE|CODEX|GEMINI|AI_AGENT)/.test(name)).sort();
+    // Gemini CLI turns --skip-trust into this setting.
+    delete inShell.GEMINI_CLI_TRUST_WORKSPACE;
+    assertEquals(vendors(inheritable(inShell)), vendors(env).filter((name) => name in inShell));
 
     assertEquals(printed("refusal")[0].code, "person_required");
     assertEquals((await fleet.mail("a")).map(({ text, from, locator }) => [text, from, locator]), [

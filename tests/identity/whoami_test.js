@@ -68,3 +68,20 @@ fleetTest(
     assertEquals(items.findLast(({ value }) => value?.type === "Text").value.text, "3");
   },
 );
+
+fleetTest("a setting moves nobody's address, and reaches their agents", async (fleet) => {
+  const settings = { CLAUDE_CODE_SSE_PORT: "4711", CLAUDE_CODE_ATTRIBUTION_HEADER: "0" };
+  const unknown = { ...settings, CLAUDE_CODE_NOVEL: "x", CODEX_NOVEL: "y" };
+  const script = "env | grep -E '^(CLAUDE|CODEX)' | sort";
+  const items = await fleet.ok(["spawn", "a", "go", "--wait", "--", "sh", "-c", script], {
+    env: { ...unknown, CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR: "4" },
+  });
+  assertEquals(items[0].agent_instance_hierarchy, "cli/a");
+  assertEquals(
+    items.at(-1).text.split("\n"),
+    Object.entries(unknown).map((entry) => entry.join("=")).sort(),
+  );
+  // The guard does not trust a name that it does not know.
+  await fleet.fails(["limits", "set", "depth=9"], 3, "person_required", { env: unknown });
+  await fleet.ok(["limits", "set", "depth=9"], { env: settings });
+});
