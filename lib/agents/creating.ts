@@ -11,6 +11,7 @@ import { addWorktree, lockAddress } from "./worktrees/add.ts";
 export const CREATION = {
   ...DEFINITION,
   worktree: option(word, "BRANCH", "Give it a git worktree of its own, on this branch."),
+  base: option(word, "REF", "Where a new branch starts. HEAD by default."),
   setup: option(word, "COMMAND", "Run this with sh in the new worktree first."),
 };
 
@@ -20,7 +21,7 @@ export async function create(
   request: Parsed<typeof CREATION>,
   address: string,
 ): Promise<Definition | null> {
-  const { worktree: branch, setup } = request;
+  const { worktree: branch, base, setup } = request;
   const isTaken = async (): Promise<boolean> =>
     context.hasStore() && (await describeAgents(context, { exactly: [address] })).length > 0;
   if (await isTaken()) return null;
@@ -36,7 +37,7 @@ export async function create(
     // The store checks again. This spares a spawn that it would refuse the checkout and the setup.
     if (context.caller.session) await trySpawn(store, context.caller.address, address);
     const origin = definition.cwd;
-    Object.assign(definition, await addWorktree(context, { origin, branch, setup }, undo));
+    Object.assign(definition, await addWorktree(context, { origin, branch, base, setup }, undo));
     context.ending.throwIfAborted();
   }
   const agent = { uid: crypto.randomUUID(), address, definition, continuation };

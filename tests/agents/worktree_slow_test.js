@@ -129,3 +129,115 @@ fleetTest(
     assertEquals(await sh(fleet, repo, "git worktree list | wc -l"), "2");
   },
 );
+
+const warnings = (items) => ofType(items, "error").map(({ code }) => code);
+
+fleetTest(
+  "--base says where a branch starts, and one that is behind is a warning",
+  async (fleet) => {
+    const repo = await repository(fleet);
+    await sh(
+      fleet,
+      repo,
+      `git tag v1; for b in old at-base stale; do git branch $b; done
+     git commit -q --allow-empty -m second; git branch level
+     git clone -q . ../clone; git branch -q -u main stale`,
+    );
+    const clone = fleet.path("clone");
+    const items = await fleet.ok(spawn("a", clone, "a", "--base", "origin/old"));
+    assertEquals(types(items), ["AgentCreated"]);
+    const facts = "git log -1 --format=%s; git config branch.a.merge || echo tracks nothing";
+    assertEquals(await sh(fleet, items[0].cwd, facts), "first\ntracks nothing");
+
+    const [behind] = ofType(await fleet.ok(spawn("b", repo, "old")), "error");
+    assertEquals([behind.level, behind.code], ["warn", "branch_behind"]);
+    assertStringIncludes(behind.message, "1 commit behind HEAD");
+    assertEquals(warnings(await fleet.ok(spawn("c", repo, "level"))), []);
+    assertEquals(warnings(await fleet.ok(spawn("d", repo, "at-base", "--base", "v1"))), []);
+    const [stale] = await fleet.ok(spawn("e", repo, "stale", "--base", "v1"));
+    assertStringIncludes(stale.message, "behind stale@{upstream}");
+
+    for (const base of ["nowhere", "--all", "HEAD:src", "^HEAD", "v1..main"]) {
+      await fleet.fails(spawn("f", repo, "f", `--base=${base}`), 2, "bad_base");
+    }
+    await fleet.fails(["spawn", "f", "--base", "main", "--", "cat"], 2, "bad_request");
+  },
+);
+
+/** A repository with the submodule "deps/my lib", which has one too. Their remotes are gone. */
+async function withSubmodules(fleet) {
+  const [repo] = await Promise.all(["repo", "lib", "leaf"].map((name) => repository(fleet, name)));
+  await sh(
+    fleet,
+    fleet.dir,
+    `git config --global user.name Test; git config --global user.email test@example.invalid
+     add() { git -c protocol.file.allow=always submodule -q "$@"; }
+     cd lib; add add ../leaf leaf; git commit -qm leaf
+     cd ../repo; add add ../lib "deps/my lib"; add update --init --recursive
+     (cd "deps/my lib"; git checkout -q --detach; echo unpushed > src/a.txt; git commit -qam local)
+     git add .; git commit -qm lib; rm -rf ../lib ../leaf`,
+  );
+  return repo;
+}
+
+fleetTest("submodules are filled with no network, and a clean worktree goes", async (fleet) => {
+  const repo = await withSubmodules(fleet);
+  const items = await fleet.ok(spawn("a", `${repo}/src`, "a"));
+  assertEquals(types(items), ["AgentCreated"]);
+  const facts =
+    `cd ..; git status --porcelain; git submodule status --recursive | cut -c1 | tr ' ' =
+    cd deps/my*; cat src/a.txt leaf/src/a.txt; git config remote.origin.url`;
+  assertEquals(await sh(fleet, items[0].cwd, facts), `=\n=\nunpushed\none\n${fleet.path("lib")}`);
+  // What an agent may well run must leave the person's checkout alone.
+  await sh(fleet, items[0].cwd, "git submodule update --init --recursive");
+  assertEquals(types(await fleet.ok(["remove", "a"])), ["AgentRemoved"]);
+  await assertNothingLeft(fleet, repo, "a\nmain");
+  assertEquals(await sh(fleet, repo, "git status --porcelain; cat deps/*/leaf/src/a.txt"), "one");
+
+  await sh(fleet, repo, "cd deps/my*; git submodule -q deinit leaf");
+  const [empty] = await fleet.ok(spawn("b", repo, "b"));
+  assertEquals(empty.code, "submodule_empty");
+  assertStringIncludes(empty.message, ": deps/my lib/leaf.");
+});
+
+fleetTest("remove keeps a worktree whose submodules hold work", async (fleet) => {
+  const repo = await withSubmodules(fleet);
+  const commit = "git commit -q --allow-empty -m mine";
+  const aside = `git checkout -qb aside; ${commit}; git checkout -q HEAD~`;
+  const cases = {
+    edited: ["echo x >> leaf/src/a.txt", "uncommitted work"],
+    recorded: [`${commit}; cd ../..; git commit -qam bump`, "not pushed"],
+    branch: [`cd leaf; ${aside}`, "in the submodule leaf, it has commits"],
+    stashed: ["echo x >> src/a.txt; git stash -q", "not pushed"],
+    dropped: [`${aside}; cd ../..; git rm -q deps/my*; git commit -qm drop`, "not pushed"],
+  };
+  for (const [name, [script, reason]] of Object.entries(cases)) {
+    const [{ cwd }] = await fleet.ok(spawn(name, repo, name, "--setup", `cd deps/my*; ${script}`));
+    assertStringIncludes((await fleet.ok(["remove", name])).at(-1).message, reason);
+    assert(isDirectory(`${cwd}/src`), name);
+  }
+});
+
+fleetTest("a filter that keeps its key in the git directory works in a worktree", async (fleet) => {
+  const repo = await repository(fleet);
+  // As git-crypt does, it looks in the directory of the worktree at hand, and fails without the key.
+  const filter = fleet.write(
+    "crypt",
+    '#!/bin/sh\nkey=$(cat "$(git rev-parse --git-dir)/crypt/key") && exec tr a-z "$key"',
+    0o755,
+  );
+  await sh(
+    fleet,
+    repo,
+    `mkdir .git/crypt; echo n-za-m > .git/crypt/key; git config filter.crypt.required true
+     git config filter.crypt.smudge ${filter}; git config filter.crypt.clean ${filter}
+     echo 'secret filter=crypt' > .gitattributes; echo plain > secret; git add .; git commit -qm secret`,
+  );
+  const [first] = await fleet.ok(spawn("a", repo, "a"));
+  const [second] = await fleet.ok(spawn("b", first.cwd, "b"));
+  assertEquals(types(await fleet.ok(["remove", "a"])), ["AgentRemoved"]);
+  const script = "cat secret; echo more > secret; git commit -qam more; git show HEAD:secret";
+  assertEquals(await sh(fleet, second.cwd, script), "plain\nzber");
+  assertEquals(types(await fleet.ok(["remove", "b"])), ["AgentRemoved"]);
+  assertEquals(await sh(fleet, repo, "cat .git/crypt/key"), "n-za-m");
+});

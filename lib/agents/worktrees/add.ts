@@ -3,11 +3,22 @@ import { basename, dirname, join, resolve } from "@std/path";
 import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
-import { sha256 } from "../../util/sha256.ts";
-import { removeTree } from "../../util/files.ts";
 import type { Lock } from "../../process/lock.ts";
 import { isDirectory } from "../../process/programs.ts";
+import { removeTree } from "../../util/files.ts";
+import { sha256 } from "../../util/sha256.ts";
+import { commitOf, requireBranchName, requireFree, startOf, warnIfBehind } from "./branch.ts";
+import { checkOut } from "./check_out.ts";
 import { Git, runToEnd, worktreeLock, worktreesDirectory } from "./git.ts";
+
+/** What a worktree is to be made from. */
+export interface WorktreeOptions {
+  /** A directory in the repository. */
+  origin: string;
+  branch: string;
+  base?: string | null;
+  setup?: string | null;
+}
 
 /** Makes spawns of one address take turns, so that the second finds the agent and not its branch. */
 export async function lockAddress(context: Context, address: string): Promise<Lock> {
@@ -20,13 +31,17 @@ export async function lockAddress(context: Context, address: string): Promise<Lo
  */
 export async function addWorktree(
   context: Context,
-  { origin, branch, setup }: { origin: string; branch: string; setup?: string | null },
+  { origin, branch, base, setup }: WorktreeOptions,
   undo: AsyncDisposableStack,
 ): Promise<Pick<Definition, "cwd" | "worktree">> {
   context.trapSignals?.();
   const git = new Git(context.env, origin, context.ending);
   const git_dir = await commonDirectory(git);
-  const path = await checkOut(context, git, git_dir, branch, undo);
+  await requireBranchName(git, branch);
+  const baseCommit = base ? await commitOf(git, base) : null;
+  const path = await register(context, git, { gitDir: git_dir, branch, baseCommit }, undo);
+  await checkOut(context, git, path);
+  await warnIfBehind(context, git, branch, base ?? "HEAD");
   const sameLevel = resolve(path, await git.output("rev-parse", "--show-prefix"));
   const cwd = isDirectory(sameLevel) ? sameLevel : path;
   if (setup) await setUp(context, setup, cwd, origin);
@@ -43,25 +58,18 @@ async function commonDirectory(git: Git): Promise<string> {
   );
 }
 
-async function checkOut(
+/** Adds the worktree, with no files in it yet. Returns its path. */
+async function register(
   context: Context,
   git: Git,
-  gitDir: string,
-  branch: string,
+  { gitDir, branch, baseCommit }: { gitDir: string; branch: string; baseCommit: string | null },
   undo: AsyncDisposableStack,
 ): Promise<string> {
-  // Git expands a name such as "@{-1}", so it must come back as it went.
-  if (branch === "@" || (await git.run("check-ref-format", "--branch", branch)).stdout !== branch) {
-    throw badInput(
-      "bad_branch",
-      `Git does not allow ${JSON.stringify(branch)} as the name of a branch. Choose another.`,
-    );
-  }
   // Git reads all of a repository's worktrees when it adds one, and trips over a half-made one.
   using _lock = await worktreeLock(context, "git", context.ending);
   const ref = `refs/heads/${branch}`;
-  const exists = await git.has(ref);
-  const start = exists ? null : await startOf(git, branch);
+  const exists = await git.commit(ref) !== null;
+  const start = exists ? null : baseCommit ?? await startOf(git, branch);
   if (exists) await requireFree(git, branch);
 
   const repository = basename(basename(gitDir) === ".git" ? dirname(gitDir) : gitDir);
@@ -77,37 +85,8 @@ async function checkOut(
   });
   // Git is left to finish: killed, it would leave its own lock files in the repository.
   const target = start ? ["-b", branch, path, start] : [path, branch];
-  await new Git(context.env, git.cwd).output("worktree", "add", "--quiet", ...target);
+  await new Git(context.env, git.cwd).output("worktree", "add", "-q", "--no-checkout", ...target);
   return path;
-}
-
-/** Where a new branch starts: at the one remote branch of that name, or else at `HEAD`. */
-async function startOf(git: Git, branch: string): Promise<string> {
-  const remote = await git.output(
-    "for-each-ref",
-    "--format=%(refname)",
-    `refs/remotes/*/${branch}`,
-  );
-  if (remote && !remote.includes("\n")) return remote;
-  if (await git.has("HEAD")) return "HEAD";
-  throw badInput(
-    "empty_repository",
-    `Cannot start the branch ${branch}: the repository at ${git.cwd} has no commit. Make one.`,
-  );
-}
-
-async function requireFree(git: Git, branch: string): Promise<void> {
-  const holder = (await git.output("worktree", "list", "--porcelain")).split("\n\n")
-    .map((entry) => entry.split("\n"))
-    .find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]?.slice("worktree ".length);
-  if (holder === undefined) return;
-  throw badInput(
-    "branch_in_use",
-    `The branch ${branch} is checked out at ${holder}. Choose another branch, or ` +
-      (isDirectory(holder)
-        ? "give that directory with --cwd and no --worktree."
-        : 'run "git worktree prune", since that directory is gone.'),
-  );
 }
 
 async function setUp(context: Context, setup: string, cwd: string, origin: string): Promise<void> {

@@ -1,12 +1,12 @@
 // Running git, and a person's setup command, for a worktree.
-import { join } from "@std/path";
+import { join, resolve } from "@std/path";
 import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
-import type { Env } from "../../util/environment.ts";
-import { attempt } from "../../util/files.ts";
 import { startGated } from "../../process/gated.ts";
 import { type Lock, waitForLock } from "../../process/lock.ts";
 import { findProgram } from "../../process/programs.ts";
+import type { Env } from "../../util/environment.ts";
+import { attempt } from "../../util/files.ts";
 import { onAbort } from "../../util/time.ts";
 
 // Inside a git hook these name the hook's repository, whatever the directory.
@@ -83,8 +83,25 @@ export class Git {
     throw new RouseError("worktree_failed", `"git ${args[0]}" failed in ${this.cwd}: ${complaint}`);
   }
 
-  /** Whether a name, such as `HEAD`, stands for a commit. */
-  async has(revision: string): Promise<boolean> {
-    return (await this.run("rev-parse", "--verify", "--quiet", `${revision}^{commit}`)).code === 0;
+  /** The commit that a name, such as `HEAD`, stands for, or null. */
+  async commit(name: string): Promise<string | null> {
+    const { stdout } = await this.run(
+      "rev-parse",
+      "-q",
+      "--verify",
+      "--end-of-options",
+      `${name}^{commit}`,
+    );
+    return /^[0-9a-f]+$/.test(stdout) ? stdout : null;
+  }
+
+  /** The git directory of this very worktree. */
+  directory(): Promise<string> {
+    return this.output("rev-parse", "--absolute-git-dir");
+  }
+
+  /** Git in another directory, which may be relative to this one. */
+  at(path: string): Git {
+    return new Git(this.env, resolve(this.cwd, path), this.signal);
   }
 }

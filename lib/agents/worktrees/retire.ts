@@ -6,10 +6,11 @@ import { causeOf, warningItem } from "../../../schemas/error.ts";
 import type { ErrorItem } from "../../../schemas/stream.ts";
 import type { Context } from "../../delivery/context.ts";
 import { isHere } from "../../delivery/hosts.ts";
-import { attempt } from "../../util/files.ts";
 import { isDirectory } from "../../process/programs.ts";
 import { listAgents } from "../../store/agents.ts";
+import { attempt } from "../../util/files.ts";
 import { Git, worktreeLock } from "./git.ts";
+import { filledSubmodules, hasOwnCommits, keptRepositories } from "./submodules.ts";
 
 /** Removes the worktree, or warns why it stays. Its branch always stays. */
 export async function retireWorktree(
@@ -19,12 +20,14 @@ export async function retireWorktree(
 ): Promise<ErrorItem[]> {
   const remove = async (): Promise<string | undefined> => {
     const isThere = isDirectory(path);
-    const reason = isThere && (await tenant(context, path) ?? await unsaved(context, path));
+    const reason = isThere &&
+      (await tenant(context, path) ?? await unsaved(new Git(context.env, path)));
     if (reason) return reason;
     using _lock = await worktreeLock(context, "git");
     // If the directory is gone, this only makes git forget it, which it may have done already.
+    // One --force lets submodules go. A locked worktree would take two.
     const { code, complaint } = await new Git(context.env, "/")
-      .run("--git-dir", git_dir, "worktree", "remove", path);
+      .run("--git-dir", git_dir, "worktree", "remove", "--force", path);
     if (code !== 0 && isThere) return complaint;
   };
   const reason = await remove().catch(causeOf);
@@ -44,18 +47,33 @@ async function tenant(context: Context, path: string): Promise<string | undefine
 }
 
 /** Git's own check obeys settings that hide changes, and lets go of commits on no branch. */
-async function unsaved(context: Context, path: string): Promise<string | undefined> {
-  const git = new Git(context.env, path);
+async function unsaved(git: Git): Promise<string | undefined> {
+  const inFiles = await unsavedFiles(git);
+  if (inFiles) return inFiles;
+  const adrift = ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"];
+  if (await git.output(...adrift)) return "it has commits that are on no branch";
+  for (const repository of keptRepositories(await git.directory())) {
+    if (!await hasOwnCommits(git, repository)) continue;
+    return `the submodule kept in ${repository} has commits that were not pushed`;
+  }
+}
+
+async function unsavedFiles(git: Git): Promise<string | undefined> {
   const status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
   if (await git.output(...status)) return "it has uncommitted work";
   const unwatched = (await git.output("ls-files", "-v", "-z")).split("\0")
     .filter((entry) => /^[a-zS] /.test(entry)).map((entry) => entry.slice(2))
-    .find((name) => attempt(() => Deno.lstatSync(join(path, name))));
+    .find((name) => attempt(() => Deno.lstatSync(join(git.cwd, name))));
   if (unwatched) return `git was told not to look for changes in ${unwatched}`;
-  const adrift = ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"];
-  if (await git.output(...adrift)) return "it has commits that are on no branch";
   // Git lists an ignored clone or worktree as a directory, and would delete it without a look.
   const ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
   const inner = (await git.output(...ignored)).split("\0").find((name) => name.endsWith("/"));
   if (inner) return `it holds another repository, in ${inner}`;
+  for (const path of await filledSubmodules(git)) {
+    const submodule = git.at(path);
+    const reason = await hasOwnCommits(submodule, await submodule.directory())
+      ? "it has commits that were not pushed"
+      : await unsavedFiles(submodule);
+    if (reason) return `in the submodule ${path}, ${reason}`;
+  }
 }

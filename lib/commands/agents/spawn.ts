@@ -39,8 +39,12 @@ export default command({
         `Cannot spawn ${address}: it is not below the caller ${caller.address}. Choose a name that is.`;
       throw refused("not_permitted", message, address);
     }
-    if (request.setup && !request.worktree) {
-      throw badInput("bad_request", "--setup prepares a new worktree. Give --worktree BRANCH too.");
+    const forWorktree = (["setup", "base"] as const).find((name) => request[name]);
+    if (forWorktree && !request.worktree) {
+      throw badInput(
+        "bad_request",
+        `--${forWorktree} is for a new worktree. Give --worktree BRANCH too.`,
+      );
     }
     const sends = textFields(request).length > 0 ||
       Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
