@@ -33,7 +33,8 @@ async function* describe(
     show === "request-schema" ? requestSchema(path, command) : responseSchema(command.items),
   );
   const { jq } = request as { jq?: string };
-  yield* jq === undefined ? [schema] : (await compileJq(jq, Deno.env.toObject()))(schema);
+  using filter = jq === undefined ? null : await compileJq(jq, Deno.env.toObject());
+  yield* filter?.apply(schema) ?? [schema];
 }
 
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {

@@ -1,10 +1,14 @@
 // `--jq`: real jq, compiled to WebAssembly.
 import { badInput, errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
-import { Ndjson, type Output, Plain } from "../util/output.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Env } from "../util/environment.ts";
+import { Ndjson, type Output, Plain } from "../util/output.ts";
+import { after, onAbort } from "../util/time.ts";
+import { JQ_CALL_MS, type JqResult, JqThread } from "./jq_thread.ts";
 
 const MARKER_LINE = '"AllAgentsActive"';
+// A command that was told to end still has its last items filtered, if that is quick.
+const LAST_CALL_MS = 1000;
 
 /**
  * A call costs about a millisecond, so one call takes many items. This keeps them apart: none can
@@ -23,6 +27,7 @@ def rouse_filter: ${filter}
 }
 
 const GUARD = 'Items differ in shape; guard the filter with "select" or "?".';
+const ENDLESS = "Look for an endless loop or recursion in the filter.";
 
 function failure(cause: unknown, advice = GUARD): ErrorItem {
   const text = typeof cause === "string" ? cause : JSON.stringify(cause);
@@ -30,47 +35,52 @@ function failure(cause: unknown, advice = GUARD): ErrorItem {
   return errorItem(new RouseError("jq_failed", message));
 }
 
-/** Compiles a filter, or refuses it. The result filters outputs; error items pass it by. */
-export async function compileJq(
-  filter: string,
-  env: Env,
-): Promise<(output: Output) => AsyncGenerator<Output>> {
-  const { loadJq } = await import("jq-wasm");
-  let jq = await loadJq();
+/** A compiled filter. */
+export interface Filter extends Disposable {
+  /** Filters an output; error items pass it by. Throws the reason of `ending` soon after it aborts. */
+  apply(output: Output, ending?: AbortSignal): AsyncGenerator<Output>;
+}
+
+/** Compiles a filter, or refuses it. */
+export async function compileJq(filter: string, env: Env): Promise<Filter> {
+  using stack = new DisposableStack();
+  const jq = stack.use(new JqThread());
   const failed = crypto.randomUUID();
   filter = filter.trim() ? filter : ".";
   const program = programFor(filter, failed, env);
   // Alone first, for jq's own message on it. The space keeps a leading "-" from being an option.
   for (const candidate of [` ${filter}`, program]) {
-    const { exitCode, stderr } = jq.raw("", candidate);
-    if (exitCode === 0) continue;
-    throw badInput(
-      "bad_jq",
-      `The jq filter does not compile, so nothing was done. ${stderr.trim()}`,
-    );
+    const ran = await jq.run(["", candidate, []]);
+    if ("exitCode" in ran && ran.exitCode === 0) continue;
+    const cause = "gaveUp" in ran ? `jq ran out of ${ran.gaveUp}.` : ran.stderr.trim();
+    throw badInput("bad_jq", `The jq filter does not compile, so nothing was done. ${cause}`);
   }
 
-  async function* filterLines(lines: Ndjson): AsyncGenerator<Output> {
-    let stdout: string;
-    try {
-      const ran = jq.raw(lines.text, program, ["-c"]);
-      if (ran.exitCode !== 0) throw new Error(ran.stderr);
-      stdout = ran.stdout.trimEnd();
-    } catch {
-      // jq itself gave up, as on endless recursion. A fresh one finds the item to blame.
-      jq = await loadJq();
+  async function run(text: string, ending?: AbortSignal): Promise<JqResult> {
+    const late = new AbortController();
+    using timers = new DisposableStack();
+    using _abort = onAbort(
+      ending,
+      () => timers.use(after(LAST_CALL_MS, () => late.abort(ending!.reason))),
+    );
+    return await jq.run([text, program, ["-c"]], late.signal);
+  }
+
+  async function* filterLines(lines: Ndjson, ending?: AbortSignal): AsyncGenerator<Output> {
+    const ran = await run(lines.text, ending);
+    if ("gaveUp" in ran || ran.exitCode !== 0) {
       const each = lines.lines();
-      if (each.length === 1) {
-        return each[0] === MARKER_LINE ? undefined : yield failure(
-          "jq ran out of memory or stack",
-          "Look for endless recursion in the filter.",
-        );
-      }
-      for (const half of [each.splice(0, each.length >> 1), each]) {
-        yield* filterLines(new Ndjson(`${half.join("\n")}\n`));
-      }
+      if (each.length > 1) {
+        // One at a time, to find the item to blame.
+        for (const line of each) yield* filterLines(new Ndjson(`${line}\n`), ending);
+      } else if ("gaveUp" in ran && ran.gaveUp === "time") {
+        // Fatal, or each later item could cost as long again.
+        const message = `The jq filter ran for ${JQ_CALL_MS / 1000} s on one item. ${ENDLESS}`;
+        throw new RouseError("jq_failed", message);
+      } else if (each[0] !== MARKER_LINE) yield failure("jq ran out of memory or stack", ENDLESS);
       return;
     }
+    const stdout = ran.stdout.trimEnd();
     if (!stdout.includes(failed)) return stdout ? yield new Ndjson(`${stdout}\n`) : undefined;
     for (const line of stdout.split("\n")) {
       yield line.startsWith(`{"${failed}"`)
@@ -79,18 +89,20 @@ export async function compileJq(
     }
   }
 
-  return async function* (output: Output): AsyncGenerator<Output> {
+  async function* apply(output: Output, ending?: AbortSignal): AsyncGenerator<Output> {
     if (output instanceof Plain) return yield output;
-    if (output instanceof Ndjson) return yield* filterLines(output);
+    if (output instanceof Ndjson) return yield* filterLines(output, ending);
     let text = "";
     for (const item of Array.isArray(output) ? output : [output]) {
       if (!isErrorItem(item)) text += `${JSON.stringify(item)}\n`;
       else {
-        if (text) yield* filterLines(new Ndjson(text));
+        if (text) yield* filterLines(new Ndjson(text), ending);
         text = "";
         yield item;
       }
     }
-    if (text) yield* filterLines(new Ndjson(text));
-  };
+    if (text) yield* filterLines(new Ndjson(text), ending);
+  }
+
+  return Object.assign(stack.move(), { apply });
 }

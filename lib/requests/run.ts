@@ -36,7 +36,7 @@ export async function* runRequest(
       badInput("bad_request", `Cannot run "${words}". ${problem} See "rouse ${words} --help".`),
   });
   const { jq, as, timeout } = request as Parsed<typeof COMMON>;
-  const filter = typeof jq === "string" ? await compileJq(jq, surroundings.env) : null;
+  using filter = typeof jq === "string" ? await compileJq(jq, surroundings.env) : null;
   await using context = await openContext(surroundings, {
     as: as ?? undefined,
     timeout: timeout === null || timeout === undefined
@@ -46,7 +46,7 @@ export async function* runRequest(
   context.ending.throwIfAborted();
   try {
     for await (const output of runCommand(command, request, context)) {
-      if (filter) yield* filter(output);
+      if (filter) yield* filter.apply(output, context.ending);
       else yield output;
     }
   } catch (error) {
