@@ -1,10 +1,9 @@
 // Bundles the CLI and the library into dist/, since Deno runs no TypeScript from under node_modules.
 // Each is a single file, so an upgrade can take nothing away from a process that is running.
 import { dirname, fromFileUrl, join, resolve } from "@std/path";
-import { build } from "esbuild";
+import { build, type BuildOptions } from "esbuild";
 
-const { outputFiles, metafile } = await build({
-  entryPoints: ["cli.ts", "mod.ts"],
+const OPTIONS = {
   outdir: "dist",
   bundle: true,
   minify: true,
@@ -24,7 +23,12 @@ const { outputFiles, metafile } = await build({
   }],
   metafile: true,
   write: false,
-});
+} satisfies BuildOptions;
+
+const [forNode, { outputFiles, metafile }] = await Promise.all([
+  build({ ...OPTIONS, entryPoints: ["node.ts"], target: "node20" }),
+  build({ ...OPTIONS, entryPoints: ["cli.ts", "mod.ts"] }),
+]);
 
 /** The nearest licence at or above a directory. A package with no such file has it in its README. */
 function licenceOf(directory: string): string {
@@ -39,7 +43,7 @@ const licences = new Set(Object.keys(metafile.inputs).map((it) => licenceOf(dirn
 const notices = { path: "dist/LICENSES", text: [...licences].join("\n---\n\n") };
 
 Deno.mkdirSync("dist", { recursive: true });
-for (const { path, text } of [notices, ...outputFiles]) {
+for (const { path, text } of [notices, ...forNode.outputFiles, ...outputFiles]) {
   // Renamed into place, so that a command which starts meanwhile never reads half a file.
   Deno.writeTextFileSync(`${path}.${Deno.pid}`, text);
   Deno.renameSync(`${path}.${Deno.pid}`, path);

@@ -8,8 +8,10 @@ const read = (file) => Deno.readTextFileSync(join(ROOT, file));
 
 // The bundler hoists a static import of anything outside the bundle, even from a lazy module.
 Deno.test("no command loads a library or a slow built-in module before it needs one", () => {
-  const imports = read("dist/cli.js").matchAll(/\b(?:from|import) ?"([\w.:@/-]+)"/g);
-  assertEquals([...new Set(imports.map(([, name]) => name))], ["node:sqlite"]);
+  const imports = (file) =>
+    [...read(file).matchAll(/\b(?:from|import) ?"([\w.:@/-]+)"/g)].map(([, name]) => name);
+  assertEquals(imports("dist/cli.js"), []);
+  assertEquals(imports("dist/node.js").sort(), ["node:child_process", "node:fs", "node:url"]);
 });
 
 Deno.test("the licence of a bundled library ships with it", () => {

@@ -5,7 +5,8 @@ import { ROOT } from "./support/fleet.js";
 
 /** A folder imports only itself and those on later lines. */
 const LAYERS = [
-  ["cli.ts", "mod.ts"],
+  ["cli.ts", "mod.ts", "node.ts"],
+  ["lib/library"],
   ["lib/cli"],
   ["lib/mcp", "lib/top"],
   ["lib/commands"],
@@ -90,7 +91,7 @@ Deno.test("every exported value is used by another file", () => {
   const everything = [...SOURCE, ...["tests", "bench", "scripts", "examples"].flatMap(filesIn)].map(
     (file) => [file, read(file)],
   );
-  const whole = new Set(["mod.ts", ...importsOf("schemas/typed_items.ts")]);
+  const whole = new Set(["mod.ts", "node.ts", ...importsOf("schemas/typed_items.ts")]);
   const unused = SOURCE.filter((file) => !whole.has(file)).flatMap((file) =>
     [...read(file).matchAll(/^export (?:async )?(?:function\*?|const|class) (\w+)/gm)]
       .filter(([, name]) =>

@@ -1,7 +1,8 @@
-// The library in this very process: its example, and letting go of everything when cancelled.
+// The library, in this very process and under Node: its example, and letting go of everything when cancelled.
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { join } from "@std/path";
 import { attempt, namesIn } from "../lib/util/files.ts";
+import { findProgram } from "../lib/process/programs.ts";
 import { execute } from "../mod.ts";
 import { fleetTest, ROOT, until } from "./support/fleet.js";
 
@@ -85,4 +86,84 @@ fleetTest("the example program runs", async (fleet) => {
     "cli/lint ended ok: 1 done",
     "cli/test ended ok: 2 done",
   ]);
+});
+
+const NODE = findProgram("node", Deno.env.get("PATH"), "/");
+
+/** Starts a Node program that has the library's exports, and `print`. */
+function startNode(fleet, body) {
+  const library = JSON.stringify(join(ROOT, "dist/node.js"));
+  const file = fleet.write(
+    "app.mjs",
+    `import { execute, executeJq, itemSchemas, schemas } from ${library};
+    const print = (value) => console.log(JSON.stringify(value));
+    const STREAM = ${JSON.stringify(STREAM)};
+    ${body}`,
+  );
+  return fleet.start([], { program: [NODE, file] });
+}
+
+async function runNode(fleet, body) {
+  const { code, items, stderr } = await startNode(fleet, body).done;
+  assertEquals([code, stderr], [0, ""]);
+  return items;
+}
+
+fleetTest("under Node, requests give the same items, errors and text", async (fleet) => {
+  const [queued, length, report, typo, missing, valid] = await runNode(
+    fleet,
+    `const text = "é\\u2028\\r".repeat(100_000);
+    for await (const item of execute({ path_type: "agents/enqueue", to: "cli", text })) print(item);
+    for await (const item of executeJq({ path_type: "agents/queue/read" }, ".text")) print(item === text);
+    for await (const item of execute({ path_type: "top", once: true })) print(item);
+    for await (const item of execute({ path_type: "agents/mesage" })) print(item);
+    for await (const item of execute({ path_type: "whoami" }, { program: ["/nowhere"] })) print(item);
+    print([schemas.whoami.request.safeParse({ path_type: "whoami", to: "a" }).success,
+      itemSchemas.Item.safeParse("AllAgentsActive").success]);`,
+  );
+  assertEquals([queued.type, length, typeof report], ["Queued", true, "string"]);
+  assertEquals([typo], await Array.fromAsync(execute({ path_type: "agents/mesage" }, { env: {} })));
+  assertEquals([missing.code, missing.fatal, valid], ["no_cli", true, [false, true]]);
+});
+
+const ENDINGS = {
+  "leaving the loop": ["break", []],
+  "an abort": ['abort.abort(new Error("enough"))', ["enough"]],
+};
+
+for (const [name, [ending, thrown]] of Object.entries(ENDINGS)) {
+  fleetTest(`under Node, ${name} releases everything before the program goes on`, async (fleet) => {
+    await busyAgent(fleet);
+    const items = await runNode(
+      fleet,
+      `const abort = new AbortController();
+      try {
+        for await (const item of execute(STREAM, abort)) if (item.value?.text === "started") ${ending};
+      } catch (error) {
+        print(error.message);
+      }
+      process.exit();`,
+    );
+    assertEquals(items, thrown);
+    await assertReleased(fleet);
+  });
+}
+
+fleetTest("under Node, a killed program leaves no command running", async (fleet) => {
+  await busyAgent(fleet);
+  const app = startNode(
+    fleet,
+    "for await (const it of execute({ ...STREAM, watch: true })) print(it);",
+  );
+  await app.sees(({ text }) => text === "started");
+  app.kill();
+  await fleet.quiet();
+  await assertReleased(fleet);
+});
+
+fleetTest("under Node, a killed CLI is a fatal error item", async (fleet) => {
+  await fleet.spawn("a", "kill -KILL $PPID");
+  await fleet.ok(["enqueue", "a", "hi"]);
+  const items = await runNode(fleet, "for await (const it of execute(STREAM)) print(it);");
+  assertEquals([items.at(-1).code, items.at(-1).fatal], ["interrupted", true]);
 });

@@ -1,5 +1,5 @@
 // Each way to install gives a rouse that works with the checkout gone. Every path has a space.
-import { assert, assertEquals } from "@std/assert";
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { dirname, join } from "@std/path";
 import { ROOT } from "./support/fleet.js";
 
@@ -81,6 +81,7 @@ installTest(
     Deno.writeTextFileSync(join(place, "package.json"), "{}");
     await run(place, [...NPM, "install", url]);
     await smoke(join(place, "node_modules", ".bin", "rouse"));
+    assert(Deno.statSync(join(place, "node_modules/rouse/dist/types/node.d.ts")).isFile);
 
     Deno.writeTextFileSync(
       join(place, "app.js"),
@@ -93,6 +94,68 @@ installTest(
       await run(place, [Deno.execPath(), "run", "--allow-all", "app.js"], env),
       "woken\n",
     );
+  },
+);
+
+const APP = `import { execute, executeJq, type Item, type Request, schemas } from "rouse";
+
+const request: Request<"agents/spawn"> = { path_type: "agents/spawn", name: "a", command: ["echo", "woken"] };
+console.log(schemas["agents/spawn"].request.safeParse(request).success);
+for await (const item of execute({ ...request, text: "hi", wait: true })) {
+  if (!("type" in item) || item.type !== "Answer") continue;
+  const answer: Item<"Answer"> = item;
+  console.log(answer.text);
+}
+for await (const state of executeJq({ path_type: "agents/list" }, ".runner")) console.log(state);
+`;
+
+// Each is a change to the program, and what the checkers must then name.
+const TYPOS = [
+  ['"agents/list"', '"agents/mesage"', "agents/mesage"],
+  ["wait: true", "wiat: true", "wiat"],
+  ["answer.text", "answer.txet", "txet"],
+];
+
+// Fails to check unless the written-out types are those that the source infers.
+const SAME_TYPES = `import type * as Source from "./lib/library/shapes.ts";
+import type * as Shipped from "./dist/types/lib/library/shapes.d.ts";
+type All = { Requests: Source.Requests; Items: Source.Items; Names: Source.ItemNames };
+type Written = { Requests: Shipped.Requests; Items: Shipped.Items; Names: Shipped.ItemNames };
+export const there = (it: All): Written => it;
+export const back = (it: Written): All => it;
+`;
+
+installTest(
+  "the tarball's library runs and has types, under Node and Deno",
+  async ({ checkout, place }) => {
+    const tarball = join(checkout, (await run(checkout, [...NPM, "pack", "--silent"])).trim());
+    Deno.writeTextFileSync(join(checkout, "same.ts"), SAME_TYPES);
+    await run(checkout, ["scripts/deno", "check", "same.ts"]);
+    const write = (name, text) => Deno.writeTextFileSync(join(place, name), text);
+    write("package.json", '{"type":"module"}');
+    await run(place, [...NPM, "install", tarball]);
+    Deno.removeSync(checkout, { recursive: true });
+
+    const tsc = [join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext"];
+    const deno = Deno.execPath();
+    write("app.ts", APP);
+    write("identity.ts", 'import { identify } from "rouse";\nidentify(7);');
+    write("typos.ts", TYPOS.reduce((text, [right, wrong]) => text.replace(right, wrong), APP));
+    await run(place, [...tsc, "app.ts"]);
+    for (const command of [["node", "app.js"], [deno, "run", "--allow-all", "--check", "app.ts"]]) {
+      const env = { ROUSE_HOME: join(place, `state ${command.length}`) };
+      assertEquals(await run(place, command, env), "true\nwoken\ncommand\n");
+    }
+    for (const checker of [[...tsc, "--noEmit"], [deno, "check"]]) {
+      const { success, all } = await attempt(place, [...checker, "typos.ts"], { NO_COLOR: "1" });
+      const errors = all.split("\n").filter((line) => /\bTS\d+/.test(line)).join("\n");
+      assertEquals(
+        [success, TYPOS.filter(([, , name]) => !errors.includes(name))],
+        [false, []],
+        all,
+      );
+    }
+    assertStringIncludes((await attempt(place, [deno, "check", "identity.ts"])).all, "TS2345");
   },
 );
 

@@ -8,6 +8,7 @@ import { type Invocation, parseInvocation } from "./parse.ts";
 import { openPrinter, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 import { route } from "./route.ts";
+import { CLIENT_FLAG, serveClient } from "./serve_client.ts";
 import { cliSurroundings } from "./surroundings.ts";
 import { TABLE } from "./table.ts";
 
@@ -38,6 +39,7 @@ async function* describe(
 }
 
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {
+  if (args[0] === CLIENT_FLAG) return yield* serveClient(url);
   checkEncoding(args);
   const found = route(TABLE, args[0] === "help" ? [...args.slice(1), "--help"] : args);
   const named = found.path === null

@@ -1,4 +1,4 @@
-import { DatabaseSync, type StatementSync } from "node:sqlite";
+import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { SQLITE } from "./dialect.ts";
@@ -56,7 +56,9 @@ export async function openSqlite(
         throw explain(error);
       }
     }, { ...FOR_THE_DATABASE, longestDelayMs: LONGEST_DELAY_MS });
-  const db = await whenFree(() => connect(path));
+  // Not a static import: Node 20, which loads the commands for their schemas, has no such module.
+  const sqlite = await import("node:sqlite");
+  const db = await whenFree(() => setUp(new sqlite.DatabaseSync(path), path));
 
   const statements = new Map<string, StatementSync>();
   const prepare = (text: string): StatementSync =>
@@ -132,8 +134,7 @@ function rollBack(db: DatabaseSync): void {
   if (db.isTransaction) db.exec("ROLLBACK");
 }
 
-function connect(path: string): DatabaseSync {
-  const db = new DatabaseSync(path);
+function setUp(db: DatabaseSync, path: string): DatabaseSync {
   try {
     db.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}; PRAGMA synchronous = FULL`);
     if (db.prepare("PRAGMA user_version").get()!.user_version !== FORMAT) migrate(db, path);

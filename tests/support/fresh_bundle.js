@@ -2,7 +2,8 @@
 import { assert } from "@std/assert";
 import { fromFileUrl } from "@std/path";
 
-const SOURCE = "cli.ts mod.ts lib schemas offline scripts/bundle.ts deno.json package-lock.json";
+const SOURCE =
+  "cli.ts mod.ts node.ts lib schemas offline scripts/bundle.ts deno.json package-lock.json";
 
 // mod.js is written last. Tests that build at the same time each replace whole files.
 const { success } = await new Deno.Command("/bin/sh", {

@@ -13,7 +13,7 @@ import { forTerminal } from "./text.ts";
 const START_MS = { afterOutput: 200, blank: 1000, latest: 5000 };
 
 /** A terminal in line mode drops what comes after this many bytes of a line. */
-const LONGEST_LINE = Deno.build.os === "linux" ? 4095 : 1023;
+const longestLine = (): number => Deno.build.os === "linux" ? 4095 : 1023;
 
 /** A `PROGRAM` in a pane. */
 export class AnyProgram implements Occupant {
@@ -50,10 +50,10 @@ export class AnyProgram implements Occupant {
 
   async compose(prompt: string, view: View): Promise<string> {
     const text = forTerminal(prompt);
-    const long = text.split("\n").some((line) => byteLength(line) > LONGEST_LINE);
+    const long = text.split("\n").some((line) => byteLength(line) > longestLine());
     if (!long || !await isInLineMode(view.tty)) return text;
     throw new Error(
-      `The mail has a line of over ${LONGEST_LINE} bytes, which a terminal in line mode would ` +
+      `The mail has a line of over ${longestLine()} bytes, which a terminal in line mode would ` +
         'cut. Send shorter lines, or have the program run "stty -icanon".',
     );
   }
