@@ -22,10 +22,14 @@ export const Waiting = z.strictObject({
 });
 export type Waiting = z.infer<typeof Waiting>;
 
+// An older release logged no time.
+const at = z.optional(time);
+
 /** A batch of messages was handed over. */
 export const TurnStarted = z.strictObject({
   type: z.literal("TurnStarted"),
   turn: count,
+  at,
   message_ids: z.array(z.string()),
 });
 export type TurnStarted = z.infer<typeof TurnStarted>;
@@ -51,6 +55,7 @@ export type Event = z.infer<typeof Event>;
 export const TurnEnded = z.strictObject({
   type: z.literal("TurnEnded"),
   turn: count,
+  at,
   outcome: z.enum(["ok", "failed", "timed_out", "deferred", "interrupted"]),
   result: z.nullable(z.string()),
   truncated: z.optional(z.literal(true)),

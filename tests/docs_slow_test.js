@@ -29,12 +29,14 @@ const node = findProgram("node", Deno.env.get("PATH"), "/");
 const env = { PATH: [dirname(ROUSE), PATH, ...node ? [dirname(node)] : []].join(":") };
 const hasJq = findProgram("jq", env.PATH, "/");
 
+const timeless = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, "TIME");
+
 function blocksOf(text) {
   return [...text.matchAll(/^( *)```sh\n(.*?)^\1```\n(?:\n```(?:json|text)\n(.*?)\n```)?/gms)]
     .map(({ 1: indent, 2: script, 3: output, index }) => ({
       line: text.slice(0, index).split("\n").length,
       script: script.replace(new RegExp(`^${indent}`, "gm"), ""),
-      shows: output?.split("\n") ?? [],
+      shows: output === undefined ? [] : timeless(output).split("\n"),
       skipped: !hasJq && /\|\s*jq\b/.test(script),
     }));
 }
@@ -58,7 +60,7 @@ for (const page of PAGES) {
     assertEquals([code, outputs.length], [0, blocks.length], `${outputs.at(-1)}${stderr}`);
     if (!EXACT.includes(page)) return;
     for (const [i, { shows }] of blocks.entries()) {
-      const printed = outputs[i].split("\n").filter((line) => shows.includes(line));
+      const printed = timeless(outputs[i]).split("\n").filter((line) => shows.includes(line));
       assertEquals(printed, shows, `Not the output that is shown, at ${outputs[i]}`);
     }
   }, { env });

@@ -81,6 +81,7 @@ export class Owner {
     log.item({
       type: "TurnStarted",
       turn: step.agent.turns,
+      at: new Date(step.agent.turn!.startedAt).toISOString(),
       message_ids: step.messages.map((m) => m.id),
     });
     return await this.#turn(step.agent, runner, step.messages, false, log);

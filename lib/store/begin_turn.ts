@@ -6,7 +6,8 @@ import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
 import { countThatFit, type MessageRow, messageRows, updateMessages } from "./messages.ts";
-import { fromJson, setColumns, type Sql, type Store, toJson } from "./store.ts";
+import { setState } from "./pauses.ts";
+import { fromJson, type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
 /** What an owner is to do. */
 export type Step =
@@ -37,7 +38,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
       : await messageRows(tx, agent, "pending", agent.definition.batch_size);
     const [head] = queue;
     if (!head) {
-      if (agent.draining) await setColumns(tx, "agents", agent.id, AT_REST);
+      if (agent.draining) await setState(tx, agent, AT_REST);
       return { next: "leave" };
     }
 
@@ -67,7 +68,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
       turnId: plan.id,
       turn: { startedAt: now, epoch: agent.epoch, log: plan.log },
     };
-    await setColumns(tx, "agents", agent.id, {
+    await setState(tx, agent, {
       ...AT_REST,
       draining: 1,
       slot: 1,
@@ -126,7 +127,7 @@ async function reasonToDelay(
 }
 
 async function wait(
-  sql: Sql,
+  tx: Transaction,
   agent: AgentRecord,
   waiting: Omit<Waiting, "type">,
   ticket: number | null,
@@ -134,7 +135,7 @@ async function wait(
   // Write only a change: every write wakes this owner, which would then ask again.
   const hasChanged = toJson(waiting) !== toJson(agent.waiting) || ticket !== agent.ticket;
   if (hasChanged) {
-    await setColumns(sql, "agents", agent.id, { draining: 1, waiting: toJson(waiting), ticket });
+    await setState(tx, agent, { draining: 1, waiting: toJson(waiting), ticket });
   }
   return { next: "wait", waiting, ticket };
 }

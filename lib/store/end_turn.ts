@@ -8,7 +8,9 @@ import { AT_REST, haltAgent } from "./halting.ts";
 import { recordSpend } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
 import { messageRows } from "./messages.ts";
+import { setState } from "./pauses.ts";
 import { type Param, setColumns, type Store, toJson } from "./store.ts";
+import { type History, storedTurn } from "./turns.ts";
 
 const RESULT_PREVIEW = 2000;
 
@@ -36,14 +38,19 @@ export function endTurn(
     const [agent] = await agentsWhere(tx, "turn_id = ?", turnId);
     if (!agent) return null;
     const now = tx.now;
-    const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, ...closing.ended };
+    const at = new Date(now).toISOString();
+    const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, at, ...closing.ended };
+    const history: History = {
+      started_at: agent.turn!.startedAt,
+      message_ids: (await messageRows(tx, agent, "in_turn")).map(({ id }) => id),
+    };
     // What a stop does to a program is no fault of its mail.
     const isCut = agent.interrupt && ended.outcome !== "ok";
     if (isCut) Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
     const cause = isCut ? "interrupted" : closing.cause ?? ended.outcome;
     const block = await decideFate(tx, agent, ended, { ...closing, cause });
     const more = !agent.halt && (await messageRows(tx, agent, "pending", 1)).length > 0;
-    await setColumns(tx, "agents", agent.id, {
+    await setState(tx, agent, {
       ...AT_REST,
       ...conversationColumns(agent, agent.turn!.epoch, closing),
       draining: more ? 1 : 0,
@@ -58,7 +65,7 @@ export function endTurn(
       agent.id,
       ended.turn,
       now,
-      toJson(ended),
+      toJson({ ...ended, history }),
     );
     await tx.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
     if (agent.kind === "model") await recordSpend(tx, agent, ended.usage, now);
@@ -125,7 +132,10 @@ export async function setWaiting(
   waiting: Omit<Waiting, "type"> | null,
 ): Promise<void> {
   const columns = { draining: 1, waiting: toJson(waiting), ticket: null };
-  await store.write((tx) => setColumns(tx, "agents", agent.id, columns));
+  await store.write(async (tx) => {
+    const now = await agentById(tx, agent.id);
+    if (now) await setState(tx, now, columns);
+  });
 }
 
 /** The mail of an agent's open turn. */
@@ -150,6 +160,6 @@ export function nextTurnEnd(
       after,
       upTo,
     );
-    return row && JSON.parse(row.ended);
+    return row && storedTurn(row.ended).ended;
   });
 }

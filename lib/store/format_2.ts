@@ -3,7 +3,7 @@
 import type { Dialect } from "./dialect.ts";
 
 /** The migration from format 1 to format 2. */
-export function format2({ widen, nameOf }: Dialect): string {
+export function format2({ key, widen, nameOf }: Dialect): string {
   const [agents, messages] = [nameOf("agents"), nameOf("messages")];
   return `
     ${widen("agents")}
@@ -68,6 +68,10 @@ export function format2({ widen, nameOf }: Dialect): string {
       call TEXT,                              -- an approval's tool and input
       text TEXT NOT NULL
     );
+
+    -- See pauses.ts. With no reason, a row only ends the one before it.
+    CREATE TABLE pauses (id ${key}, agent_id BIGINT NOT NULL, began_at BIGINT NOT NULL, reason TEXT);
+    CREATE INDEX pauses_by_agent ON pauses (agent_id, id);
 
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
   `;

@@ -4,8 +4,9 @@ import { agentById, type AgentRecord, agentsIn, HAS_WORK, type Scope } from "./a
 import { forgetTrouble } from "./causes.ts";
 import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
+import { setState } from "./pauses.ts";
 import { originOf } from "./sending.ts";
-import { setColumns, type Store, toJson, type Transaction } from "./store.ts";
+import { type Store, toJson, type Transaction } from "./store.ts";
 
 /** The columns of an agent that no owner is working on. */
 export const AT_REST = { draining: 0, waiting: null, ticket: null } as const;
@@ -18,7 +19,7 @@ export async function haltAgent(
   reason: string,
 ): Promise<void> {
   if (agent.halt) return;
-  await setColumns(tx, "agents", agent.id, { ...AT_REST, halt, halt_reason: toJson(reason) });
+  await setState(tx, agent, { ...AT_REST, halt, halt_reason: toJson(reason) });
   const mail = await messageRows(tx, agent, "pending", halt === "held" ? 1 : undefined);
   await notify(tx, agent, mail, halt, reason);
 }
@@ -33,14 +34,11 @@ export function markBlocked(store: Store, { id }: AgentRecord, reason: string): 
 }
 
 /** Notes that an owner left on purpose, so that the agent does not count as stalled. */
-export async function markAtRest(store: Store, agent: { id: number }): Promise<void> {
-  await store.write((tx) =>
-    tx.run(
-      `UPDATE agents SET draining = 0, waiting = NULL, ticket = NULL
-       WHERE id = ? AND draining = 1 AND turn_id IS NULL`,
-      agent.id,
-    )
-  );
+export function markAtRest(store: Store, { id }: { id: number }): Promise<void> {
+  return store.write(async (tx) => {
+    const agent = await agentById(tx, id);
+    if (agent?.draining && !agent.turnId) await setState(tx, agent, AT_REST);
+  });
 }
 
 /** Marks the agents of a scope as stopped, and their open turns as to be ended. */
@@ -51,7 +49,7 @@ export function markStopped(store: Store, scope: Scope): Promise<AgentRecord[]> 
       // A hold stays, or stop and resume would get an agent around a limit.
       const halt = agent.halt !== "held" && { halt: "stopped", halt_reason: null };
       const turn = { interrupt: agent.turnId ? 1 : 0, draining: agent.turnId ? 1 : 0 };
-      await setColumns(tx, "agents", agent.id, { ...AT_REST, ...halt, ...turn });
+      await setState(tx, agent, { ...AT_REST, ...halt, ...turn });
     }
     return agents;
   }, { halts: true });
@@ -76,7 +74,7 @@ export function markResumed(
         const chain = `UPDATE messages SET excused = 0, hops = ? ${pending} AND hops < ?`;
         await tx.run(chain, hops, agent.id, hops);
       }
-      await setColumns(tx, "agents", agent.id, { halt: null, halt_reason: null });
+      await setState(tx, agent, { halt: null, halt_reason: null });
     }
     for (const agent of await agentsIn(tx, scope, HAS_WORK)) {
       await forgetTrouble(tx, agent);

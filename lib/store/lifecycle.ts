@@ -100,7 +100,7 @@ export function removeAgents(
     for (const agent of removed) {
       const dropped = await messageRows(tx, agent, "pending");
       await settle(tx, agent, dropped, { state: "removed" });
-      for (const table of ["messages", "tokens", "turns"]) {
+      for (const table of ["messages", "tokens", "turns", "pauses"]) {
         await tx.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
       }
     }
@@ -123,6 +123,14 @@ export async function pruneMail(store: Store, agent: AgentRecord, before: number
       );
       if (count < PRUNE_CHUNK) {
         await tx.run("DELETE FROM turns WHERE agent_id = ? AND ended_at <= ?", agent.id, before);
+        // The last of these may still go on.
+        await tx.run(
+          `DELETE FROM pauses WHERE agent_id = ?
+           AND id < (SELECT max(id) FROM pauses WHERE agent_id = ? AND began_at <= ?)`,
+          agent.id,
+          agent.id,
+          before,
+        );
       }
       return count;
     });

@@ -5,6 +5,7 @@ import { type Scope, selectInScope } from "./agents.ts";
 import type { Details } from "./inserting.ts";
 import { countThatFit, idLists, knownMessage, type MessageRow, PAGE } from "./messages.ts";
 import { type Bit, fromJson, type Sql, type Store } from "./store.ts";
+import { storedTurn } from "./turns.ts";
 
 /** A whole row of `messages`, with its recipient. Users' text is JSON. */
 interface WholeMessageRow extends MessageRow {
@@ -76,7 +77,7 @@ async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]> {
        WHERE id IN (${some.map(() => "?")})`,
       ...some,
     );
-    for (const { id, ended } of rows) ends.set(String(id), fromJson(ended));
+    for (const { id, ended } of rows) ends.set(String(id), ended ? storedTurn(ended).ended : null);
   }
   return (await messageItems(sql, ids)).map((message) => {
     const ended = ends.get(message.id) ?? null;

@@ -48,7 +48,10 @@ fleetTest("stream mode prints each turn, and the continuation carries over", asy
     '{"stream_spawns":true}',
   ]);
   assertEquals(items.slice(0, 2), [about("AgentSpawned", "a"), MARKER]);
-  assertEquals(values(items).filter(({ type }) => type !== "Event"), [
+  const stream = values(items).filter(({ type }) => type !== "Event");
+  const times = stream.flatMap(({ at }) => at ?? []);
+  assertEquals([times.length, times], [4, times.toSorted()]);
+  assertEquals(stream.map(({ at: _, ...item }) => item), [
     { type: "TurnStarted", turn: 1, message_ids: ["1", "2"] },
     { type: "Text", text: "was unset" },
     { type: "TurnEnded", turn: 1, outcome: "ok", result: "was unset" },
