@@ -5,18 +5,18 @@ import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { TurnTools } from "../runners/runner.ts";
 import type { AgentRecord } from "../store/agents.ts";
+import type { SharedConnection } from "../store/connection.ts";
 import type { Store, Topic } from "../store/store.ts";
 import type { Bell } from "../util/bell.ts";
 import type { Env } from "../util/environment.ts";
 import type { ByteSource } from "../util/text_file.ts";
+import type { Resolution } from "./resolution.ts";
 import type { Wakeups } from "./wakeups.ts";
 
 /** The turn that tools are served to. */
 export interface ToolCaller {
   agent: AgentRecord;
-  /** The owner's store. */
-  store: Store;
-  /** What a call sees: the turn's environment and directory. */
+  /** What a call sees: the turn's environment and directory, and the owner's store. */
   surroundings: Surroundings;
 }
 
@@ -30,6 +30,10 @@ export interface Surroundings {
   self(): string[];
   /** Serves the commands as tools to one turn, until disposed. */
   serveTools(caller: ToolCaller): Promise<TurnTools & AsyncDisposable>;
+  /** A store that this process has open already, to use in place of a connection of its own. */
+  borrowed?: SharedConnection;
+  /** Inside a detached owner: has it run the agents that `waker` wakes. Null once it is ending. */
+  runHere?: (waker: Context, targets: AgentRecord[]) => Promise<Resolution[]> | null;
   /** Ends the command, and any turns that it runs. */
   signal?: AbortSignal;
   /** Aborts when nobody reads the items any more. That ends waits, but never a turn. */
@@ -61,6 +65,8 @@ export interface Context extends Omit<Surroundings, "signal" | "unread"> {
   hasStore(): boolean;
   /** Opens the store, and creates it if need be. */
   store(): Promise<Store>;
+  /** The surroundings of another command in this same process, which this one must outlast. */
+  nested(env: Env, cwd: string): Promise<Surroundings>;
   /** Rings after commits. The store must be open. */
   bell(topic: Topic): Bell;
   /** The wake-ups that this command's commits and released locks owe. */

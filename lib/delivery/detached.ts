@@ -6,12 +6,12 @@ import {
   RouseError,
   warningItem,
 } from "../../schemas/error.ts";
-import { inheritable } from "../identity/inheritance.ts";
 import { attempt } from "../util/files.ts";
 import { readLines } from "../util/lines.ts";
 import { onAbort, sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
 import type { Context } from "./context.ts";
+import { ownerEnvironment } from "./environment.ts";
 import { MARKER, type Order, type Resolution } from "./resolution.ts";
 
 type Item = Resolution | typeof MARKER;
@@ -35,12 +35,7 @@ async function* itemsOfChild(
       args: [...args, "--request", JSON.stringify(request)],
       cwd: "/",
       clearEnv: true,
-      env: {
-        ...inheritable(context.env),
-        ROUSE_HOME: context.home(),
-        ROUSE_AGENT: context.caller.address,
-        ROUSE_DETACHED: "1",
-      },
+      env: ownerEnvironment(context),
       detached: true,
       // A watching child stops watching when this pipe closes, however we end.
       stdin: order.watch ? "piped" : "null",

@@ -1,7 +1,8 @@
 import { dirname } from "@std/path";
-import { GIVEN, isReserved } from "../identity/inheritance.ts";
+import { GIVEN, inheritable, isReserved } from "../identity/inheritance.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Env } from "../util/environment.ts";
+import type { Context } from "./context.ts";
 
 /** An agent's whole environment, less `ROUSE_TURN`. `rouse` is the path of our executable. */
 export function agentEnvironment(
@@ -23,5 +24,15 @@ export function agentEnvironment(
     ROUSE_AGENT: agent.address,
     ROUSE_HOME: from.home,
     AI_AGENT: "rouse",
+  };
+}
+
+/** The environment of a detached owner, for the agents that this command wakes. */
+export function ownerEnvironment(waker: Context): Env {
+  return {
+    ...inheritable(waker.env),
+    ROUSE_HOME: waker.home(),
+    ROUSE_AGENT: waker.caller.address,
+    ROUSE_DETACHED: "1",
   };
 }

@@ -14,7 +14,9 @@ import type { Output } from "../util/output.ts";
 import { onAbort, sleep } from "../util/time.ts";
 import { type AgentLock, tryAgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
+import { ownerEnvironment } from "./environment.ts";
 import { checkDefinitionOrigin } from "./hosts.ts";
+import { openContext } from "./open_context.ts";
 import { Owner } from "./owner.ts";
 import { logDirectory } from "./paths.ts";
 import { checkTurnVisible, closeIfOwnerless } from "./recovery.ts";
@@ -43,6 +45,10 @@ class Delivery implements AsyncDisposable {
     this.#resources.use(onAbort(context.ending, () => this.#end.abort()));
     if (!context.detached) this.#resources.use(registerOwner(context.home()));
     this.#owner = new Owner(context, store, this.#end.signal);
+    if (context.detached && !context.runHere) {
+      context.runHere = (waker, targets) =>
+        this.#end.signal.aborted ? null : this.#deliverFor(waker, targets);
+    }
     const { waker } = context.wakeups;
     this.#resources.defer(() => context.wakeups.waker = waker);
     context.wakeups.waker = (addresses) => {
@@ -61,6 +67,21 @@ class Delivery implements AsyncDisposable {
     const resolutions: Resolution[] = [];
     for (const agent of targets) resolutions.push(await this.#claimOne(agent, go));
     return resolutions;
+  }
+
+  /** Does here what another detached owner would do for `waker`, in the same environment. */
+  #deliverFor(waker: Context, targets: AgentRecord[]): Promise<Resolution[]> {
+    const { promise, resolve, reject } = Promise.withResolvers<Resolution[]>();
+    const run = async (): Promise<void> => {
+      const nested = await this.context.nested(ownerEnvironment(waker), "/");
+      const surroundings = { ...nested, detached: true, signal: this.#end.signal };
+      await using context = await openContext(surroundings, {});
+      await using delivery = new Delivery(context, await context.store());
+      resolve(await delivery.claim(targets, Promise.resolve()));
+      for await (const _unread of delivery.output);
+    };
+    this.#report(run().catch(reject));
+    return promise;
   }
 
   async #claimOne(

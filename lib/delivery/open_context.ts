@@ -2,7 +2,7 @@ import { EXIT, RouseError, warningItem } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { requireStateDir } from "../process/state_dir.ts";
-import { connect, type Connection, storeExists } from "../store/connection.ts";
+import { connect, type SharedConnection, storeExists } from "../store/connection.ts";
 import type { Store, Topic } from "../store/store.ts";
 import type { Bell } from "../util/bell.ts";
 import { after } from "../util/time.ts";
@@ -15,7 +15,7 @@ export async function openContext(
   surroundings: Surroundings,
   { as, timeout }: { as?: string; timeout?: { ms: number; text: string } },
 ): Promise<Context & AsyncDisposable> {
-  const { env, now, signal, unread } = surroundings;
+  const { env, now, signal, unread, borrowed } = surroundings;
   const caller = await resolveCaller(env, as);
   const deadline = new AbortController();
   const timer = timeout && after(timeout.ms, () => {
@@ -24,8 +24,8 @@ export async function openContext(
     surroundings.onTimeout?.();
   });
   const ending = signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal;
-  let opening: Promise<Connection> | undefined;
-  let connection: Connection | undefined;
+  let opening: Promise<SharedConnection> | undefined;
+  let connection: SharedConnection | undefined;
   const bells: Partial<Record<Topic, Bell>> = {};
   const warnings: ErrorItem[] = [];
   const context: Context & AsyncDisposable = {
@@ -36,9 +36,14 @@ export async function openContext(
     home: () => requireStateDir(env),
     hasStore: () => storeExists(env),
     async store(): Promise<Store> {
-      opening ??= connect(env, now, ending, (addresses) => context.wakeups.owe(addresses));
-      connection = await opening;
+      const owe = (addresses: string[]): void => context.wakeups.owe(addresses);
+      connection ??= borrowed?.lend(owe) ?? await (opening ??= connect(env, now, ending, owe));
       return connection.store;
+    },
+    async nested(env, cwd): Promise<Surroundings> {
+      await context.store();
+      const { self, serveTools, runHere } = context;
+      return { env, cwd: () => cwd, now, self, serveTools, runHere, borrowed: connection };
     },
     bell: (topic) => bells[topic] ??= connection!.newBell(topic),
     wakeups: new Wakeups((addresses) => wakeOwed(context, addresses)),

@@ -79,10 +79,9 @@ export async function runTurn(
       say: (text, truncated) => log.text("Text", hideToken(text), truncated),
       event: (json) => log.event(hideToken(json)),
       async tools(): Promise<TurnTools> {
-        const { now, self, serveTools } = context;
-        const surroundings = { env: turn.env, cwd: () => cwd, now, self, serveTools };
-        const caller = { agent, store: await context.store(), surroundings };
-        return tools ??= held.use(await serveTools(caller).catch(notStarted));
+        const surroundings = await context.nested(turn.env, cwd);
+        tools ??= held.use(await context.serveTools({ agent, surroundings }).catch(notStarted));
+        return tools;
       },
       async start(command, { input, env } = {}): Promise<TurnProcess> {
         const child = await startGated(command, { cwd, env: { ...turn.env, ...env } }, (pid) => {
@@ -91,7 +90,7 @@ export async function runTurn(
         }).catch(notStarted);
         if (input !== undefined) feed(child, input);
         tools?.preload();
-        return { ...child, exited: exitOf(child, log, hideToken), end: endProcesses };
+        return { ...child, ...watchExit(child, log, hideToken), end: endProcesses };
       },
     };
     const ran = await open.runner.run(turn);
@@ -110,18 +109,21 @@ function feed(child: Gated, input: string): void {
   writer.write(new TextEncoder().encode(input)).then(() => writer.close()).catch(() => {});
 }
 
-async function exitOf(
+/** Logs the program's standard error, and keeps the end of it. */
+function watchExit(
   child: Gated,
   log: LogWriter,
   clean: (line: string) => string,
-): TurnProcess["exited"] {
+): Pick<TurnProcess, "exited" | "stderrSoFar"> {
   let tail = "";
-  for await (const { lines, truncated } of readLines(child.stderr)) {
-    for (const line of lines) log.text("Stderr", clean(line), truncated);
-    tail = `${tail}\n${lines.slice(-20).map((line) => line.slice(-STDERR_TAIL)).join("\n")}`.slice(
-      -STDERR_TAIL,
-    );
-  }
-  const { code, signal } = await child.exited;
-  return { code, signal, stderrTail: tail.trim().toWellFormed() };
+  const exited = (async () => {
+    for await (const { lines, truncated } of readLines(child.stderr)) {
+      for (const line of lines) log.text("Stderr", clean(line), truncated);
+      const last = lines.slice(-20).map((line) => clean(line).slice(-STDERR_TAIL));
+      tail = [tail, ...last].join("\n").slice(-STDERR_TAIL);
+    }
+    const { code, signal } = await child.exited;
+    return { code, signal, stderrTail: tail.trim().toWellFormed() };
+  })();
+  return { exited, stderrSoFar: () => tail };
 }

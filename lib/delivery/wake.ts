@@ -53,7 +53,11 @@ export async function* resolveDetached(
       type: "AgentActive",
       agent_instance_hierarchy: address,
     }));
-  } else yield* deliverDetached(context, order);
+    return;
+  }
+  const here = context.runHere?.(context, targets);
+  if (here) yield await here;
+  else yield* deliverDetached(context, order);
 }
 
 /** As `wake`, for a caller that reports only what went wrong. */

@@ -1,6 +1,6 @@
 // Mail in the form in which a hook adds it to a model's context.
 import { RouseError } from "../../schemas/error.ts";
-import type { Context, ToolCaller } from "../delivery/context.ts";
+import type { Context, Surroundings } from "../delivery/context.ts";
 import { openContext } from "../delivery/open_context.ts";
 import { confirmVerified } from "../identity/verified.ts";
 import { formatPrompt } from "../runners/prompt.ts";
@@ -53,12 +53,13 @@ export async function* hookAnswer(
 
 /** The answer, as JSON, to an event of Claude Code in a turn. Mostly there is no mail. */
 export async function turnHookAnswer(
-  { agent, store, surroundings }: ToolCaller,
+  surroundings: Surroundings,
   event: { hook_event_name?: unknown; agent_id?: unknown },
 ): Promise<string> {
   // The session itself never sees the context of a sub-agent.
-  if (event.agent_id || !await hasPendingMail(store, agent.address)) return "{}";
+  if (event.agent_id) return "{}";
   await using context = await openContext(surroundings, {});
+  if (!await hasPendingMail(await context.store(), context.caller.address)) return "{}";
   const [answer] = await Array.fromAsync(hookAnswer(context, "claude", `${event.hook_event_name}`));
   return answer?.text ?? "{}";
 }

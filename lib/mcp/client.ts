@@ -8,6 +8,7 @@ import { fetchEnvironment } from "../process/env_socket.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
 import { sessionEnvironment, type Vendor } from "../vendors/sessions.ts";
+import { CodexScripts } from "./codex_scripts.ts";
 import type { SERVER } from "./options.ts";
 
 /** The maker of one call. */
@@ -17,6 +18,8 @@ export interface Client {
   as: string | undefined;
   /** What it may do, unless it is an agent, whose definition says so. */
   permissions: Permissions;
+  /** If set, a result after this `performance.now()` may never reach the model. */
+  listensUntil?: number;
 }
 
 /** Tells the maker of a call. */
@@ -52,6 +55,7 @@ export async function meetClient(
     ...env_socket && await fetchEnvironment(env_socket),
   };
   await resolveCaller(sessionEnvironment(env, mailbox));
+  const scripts = new CodexScripts();
   return ({ _meta, signal }) => {
     const { session_id: id, sandbox_mode }: CodexTurn = Object(_meta?.["x-codex-turn-metadata"]);
     const session = typeof id === "string" ? { host: "codex" as const, id } : claudeSession(env);
@@ -66,6 +70,7 @@ export async function meetClient(
       },
       as: as ?? undefined,
       permissions: sandbox_mode === "read-only" ? "read-only" : permissions ?? "edit",
+      listensUntil: scripts.yieldTime(_meta),
     };
   };
 }

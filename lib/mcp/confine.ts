@@ -1,8 +1,12 @@
-// The server runs outside its caller's sandbox, so what it spawns gets no more than the caller has.
+// The server runs outside its caller's sandbox, so it does no more than the caller may.
 import { resolve } from "@std/path";
 import { type Definition, PERMISSIONS, type Permissions } from "../../schemas/definition.ts";
 import { badInput, refused, type RouseError } from "../../schemas/error.ts";
+import type { Parsed } from "../../schemas/requests.ts";
 import { repositoryOf } from "../agents/other_repository.ts";
+import { steeredScope, type TARGET } from "../agents/steering.ts";
+import type { Surroundings } from "../delivery/context.ts";
+import { checkDefinitionOrigin } from "../delivery/hosts.ts";
 import { openContext } from "../delivery/open_context.ts";
 import { namedAgent } from "../identity/caller.ts";
 import { findProgram } from "../process/programs.ts";
@@ -25,18 +29,21 @@ function notPermitted(what: string, why: string): RouseError {
   return refused("not_permitted", `Cannot spawn an agent ${what}: ${why}. Ask a person.`);
 }
 
-/** Null for a session that was started by hand. */
-async function definitionOf({ surroundings }: Client): Promise<Definition | null> {
+/** The calling agent's definition. Null for a session that was started by hand. */
+export async function definitionOf(surroundings: Surroundings): Promise<Definition | null> {
   const address = namedAgent(surroundings.env);
   await using context = await openContext(surroundings, {});
   if (address === null || !context.hasStore()) return null;
-  const [agent] = await listAgents(await context.store(), { exactly: [address] });
+  const store = await context.store();
+  const [agent] = await listAgents(store, { exactly: [address] });
+  const distrust = agent?.definition && await checkDefinitionOrigin(context.home(), store, agent);
+  if (distrust) throw distrust;
   return agent?.definition ?? null;
 }
 
 /** The request with its directory and permissions spelled out. Throws if it asks for too much. */
 export async function confineSpawn(request: Spawn, client: Client): Promise<Spawn> {
-  const definition = await definitionOf(client);
+  const definition = await definitionOf(client.surroundings);
   const own = definition?.permissions ?? client.permissions;
   const permissions = request.permissions ?? (own === "read-only" ? own : "edit");
   if (PERMISSIONS.indexOf(permissions) > PERMISSIONS.indexOf(own)) {
@@ -71,5 +78,24 @@ export async function confineSpawn(request: Spawn, client: Client): Promise<Spaw
   if (definition && own === "edit" && program && [program, realPath(program)].some(couldReplace)) {
     throw notPermitted(`that runs ${program}`, "that program is among the files that you edit");
   }
-  return { ...request, cwd, permissions };
+  // Its key may be there, without which a worker could not log in.
+  return { ...request, cwd, permissions, env_file: definition?.env_file };
+}
+
+/** Throws if a read-only caller would remove a worktree. */
+export async function confineRemove(
+  request: Record<string, unknown>,
+  { surroundings, as, permissions }: Client,
+): Promise<Record<string, unknown>> {
+  const own = (await definitionOf(surroundings))?.permissions ?? permissions;
+  if (own !== "read-only") return request;
+  await using context = await openContext(surroundings, { as });
+  const scope = await steeredScope(context, request as Parsed<typeof TARGET>, "remove");
+  const agent = (await listAgents(await context.store(), scope)).find((it) =>
+    it.definition?.worktree
+  );
+  if (!agent) return request;
+  const message = `Cannot remove ${agent.address}: its worktree would go too, and you are ` +
+    '"read-only". Ask a person.';
+  throw refused("not_permitted", message, agent.address);
 }

@@ -1,13 +1,16 @@
 // The tools and the hook of one turn, served by its owner on the loopback address.
 import { causeOf } from "../../schemas/error.ts";
-import type { ToolCaller } from "../delivery/context.ts";
+import type { Surroundings, ToolCaller } from "../delivery/context.ts";
 import { TOOLS_TOKEN } from "../identity/inheritance.ts";
 import { turnHookAnswer } from "../mail/hook_mail.ts";
 import type { TurnTools } from "../runners/runner.ts";
 import type { Env } from "../util/environment.ts";
-import { attempt } from "../util/files.ts";
+import { parseObject } from "../util/json_line.ts";
 import { sessionEnvironment } from "../vendors/sessions.ts";
-import { LONGEST_REQUEST, newServer } from "./protocol.ts";
+import type { ClientOf } from "./client.ts";
+import { CodexScripts } from "./codex_scripts.ts";
+import { Door, Refusal, tooLong } from "./door.ts";
+import { newServer, track } from "./protocol.ts";
 
 const LOOPBACK = "127.0.0.1";
 
@@ -21,93 +24,115 @@ function pastProxy(env: Env): Env {
   }));
 }
 
-/** Takes as long wherever the two differ. */
-function isSame(given: string, secret: string): boolean {
-  let difference = given.length ^ secret.length;
-  for (let i = 0; i < secret.length; i++) difference |= given.charCodeAt(i) ^ secret.charCodeAt(i);
-  return difference === 0;
-}
-
-/** The answer to a request that may not come in. Its body is never read. */
-function refusal({ method, headers }: Request, host: string, token: string): Response | undefined {
-  const refuse = (status: number, why: string) => new Response(`${why}\n`, { status });
-  // A page in a browser can reach the port, but cannot choose either header.
-  if (headers.get("host") !== host) return refuse(403, `The Host must be ${host}.`);
-  if ((headers.get("origin") ?? `http://${host}`) !== `http://${host}`) {
-    return refuse(403, "Requests from another Origin are refused.");
-  }
-  if (!isSame(headers.get("authorization") ?? "", `Bearer ${token}`)) {
-    return refuse(401, "This needs the token of the turn that it serves.");
-  }
-  if (method !== "POST") return refuse(405, "Only POST is served.");
+async function load({ agent }: ToolCaller) {
+  const [sdk, offered] = await Promise.all([
+    import("@modelcontextprotocol/server"),
+    import("./tools.ts").then(({ toolsFor }) => toolsFor(agent.definition)),
+  ]);
+  return { sdk, offered };
 }
 
 /** Listens on a port of the turn's own. Disposing ends the calls under way, and waits for them. */
-export function openEndpoint(caller: ToolCaller): TurnTools & AsyncDisposable {
-  const token = crypto.getRandomValues(new Uint8Array(32)).toHex();
-  const over = new AbortController();
-  const calls = new Set<Promise<unknown>>();
-  const surroundings = (signal: AbortSignal) => ({
-    ...caller.surroundings,
-    env: sessionEnvironment(caller.surroundings.env, null, tools.session),
-    signal: AbortSignal.any([signal, over.signal]),
-  });
+class Endpoint implements TurnTools, AsyncDisposable {
+  readonly token = crypto.getRandomValues(new Uint8Array(32)).toHex();
+  readonly url: string;
+  readonly hookUrl: string;
+  readonly env: Env;
+  state: TurnTools["state"] = "silent";
+  problem?: string;
+  session: TurnTools["session"];
+  readonly #caller: ToolCaller;
+  readonly #door: Door;
+  readonly #over = new AbortController();
+  readonly #calls = new Set<Promise<unknown>>();
+  /** What ends each request under way, by its JSON-RPC id. */
+  readonly #cancellers = new Map<unknown, AbortController>();
+  readonly #scripts = new CodexScripts();
+  #loading?: ReturnType<typeof load>;
 
-  let loading: ReturnType<typeof load> | undefined;
-  async function load() {
-    const [sdk, offered] = await Promise.all([
-      import("@modelcontextprotocol/server"),
-      import("./tools.ts").then(({ loadTools }) => loadTools()),
-    ]);
-    const mcp = sdk.createMcpHandler(() =>
-      newServer(sdk, offered, ({ signal }) => ({
-        surroundings: surroundings(signal),
-        as: undefined,
-        permissions: caller.agent.definition!.permissions,
-      }), calls)
-    );
-    return { sdk, mcp };
+  constructor(caller: ToolCaller) {
+    const { addr } = Deno.serve({
+      hostname: LOOPBACK,
+      port: 0,
+      signal: this.#over.signal,
+      onListen: () => {},
+      onError: (error) => this.#refuse(error),
+    }, (request, { completed }) => this.#answer(request, completed.catch(() => {})));
+    const host = `${LOOPBACK}:${addr.port}`;
+    this.url = `http://${host}/mcp`;
+    this.hookUrl = `http://${host}/hook`;
+    this.env = { [TOOLS_TOKEN]: this.token, ...pastProxy(caller.surroundings.env) };
+    this.#caller = caller;
+    this.#door = new Door(host, this.token);
   }
 
-  async function answer(request: Request): Promise<Response> {
-    if (tools.state === "silent") tools.state = "greeted";
-    const { sdk, mcp } = await (loading ??= load());
-    const body = await sdk.readRequestBody(request, LONGEST_REQUEST);
-    if (body.tooLarge) return new Response("The request is too large.\n", { status: 413 });
-    const parsedBody = attempt(() => JSON.parse(body.text));
-    if (!parsedBody) return new Response("The request is not JSON.\n", { status: 400 });
-    if (new URL(request.url).pathname === "/hook") {
-      const own = surroundings(over.signal);
-      const mail = turnHookAnswer({ ...caller, surroundings: own }, parsedBody);
-      calls.add(mail);
-      const text = await mail.finally(() => calls.delete(mail));
+  preload(): void {
+    (this.#loading ??= load(this.#caller)).catch(() => {});
+  }
+
+  #refuse(error: unknown): Response {
+    const status = error instanceof Refusal ? error.status : 500;
+    // A client may ask for a stream of notifications, and does well without.
+    if (status !== 405) this.problem = causeOf(error);
+    return new Response(`${causeOf(error)}\n`, { status });
+  }
+
+  #surroundings(...signals: AbortSignal[]): Surroundings {
+    const { surroundings } = this.#caller;
+    return {
+      ...surroundings,
+      env: sessionEnvironment(surroundings.env, null, this.session),
+      signal: AbortSignal.any([this.#over.signal, ...signals]),
+    };
+  }
+
+  /** `done` resolves once the response is sent, or the client has left. */
+  async #answer(request: Request, done: Promise<void>): Promise<Response> {
+    const { pathname } = new URL(request.url);
+    if (pathname === "/mcp" && this.state === "silent") this.state = "greeted";
+    const room = this.#door.admit(request, done);
+    const { sdk, offered } = await (this.#loading ??= load(this.#caller));
+    const body = await sdk.readRequestBody(request, room);
+    if (body.tooLarge) throw tooLong(room);
+    const message = parseObject(body.text);
+    if (!message) throw new Refusal(400, "The request is not one JSON object.");
+
+    if (pathname === "/hook") {
+      const text = await track(this.#calls, turnHookAnswer(this.#surroundings(), message));
       return new Response(text, { headers: { "content-type": "application/json" } });
     }
-    const response = await mcp.fetch(request, { parsedBody });
-    if (parsedBody.method === "tools/list" && response.ok) tools.state = "connected";
+    // Each request has a server of its own, so the SDK would not know which one is cancelled.
+    if (message.method === "notifications/cancelled") {
+      this.#cancellers.get(Object(message.params).requestId)?.abort();
+    }
+    const ended = new AbortController();
+    this.#cancellers.set(message.id, ended);
+    done.then(() => {
+      ended.abort();
+      if (this.#cancellers.get(message.id) === ended) this.#cancellers.delete(message.id);
+    });
+    const clientOf: ClientOf = ({ signal, _meta }) => ({
+      surroundings: this.#surroundings(signal, ended.signal),
+      as: undefined,
+      permissions: this.#caller.agent.definition!.permissions,
+      listensUntil: this.#scripts.yieldTime(_meta),
+    });
+    const response = await sdk.createMcpHandler(() =>
+      newServer(sdk, offered, clientOf, this.#calls)
+    )
+      .fetch(request, { parsedBody: message });
+    if (message.method === "tools/list" && response.ok) this.state = "connected";
     return response;
   }
 
-  const server = Deno.serve({
-    hostname: LOOPBACK,
-    port: 0,
-    signal: over.signal,
-    onListen: () => {},
-    onError: (error) => new Response(`${causeOf(error)}\n`, { status: 500 }),
-  }, (request): Response | Promise<Response> => refusal(request, host, token) ?? answer(request));
-  const host = `${LOOPBACK}:${server.addr.port}`;
-  const tools: TurnTools & AsyncDisposable = {
-    url: `http://${host}/mcp`,
-    hookUrl: `http://${host}/hook`,
-    token,
-    env: { [TOOLS_TOKEN]: token, ...pastProxy(caller.surroundings.env) },
-    state: "silent",
-    preload: () => void (loading ??= load()).catch(() => {}),
-    async [Symbol.asyncDispose](): Promise<void> {
-      over.abort();
-      // What a call has queued must still be woken, and its slot given back.
-      await Promise.allSettled(calls);
-    },
-  };
-  return tools;
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#over.abort();
+    // What a call has queued must still be woken, and its slot given back.
+    await Promise.allSettled(this.#calls);
+  }
+}
+
+/** Serves the tools to one turn, until disposed. */
+export function openEndpoint(caller: ToolCaller): TurnTools & AsyncDisposable {
+  return new Endpoint(caller);
 }

@@ -3,6 +3,7 @@ import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprot
 import { errorItem, isErrorItem } from "../../schemas/error.ts";
 import { TOOLS_GUIDE } from "../vendors/mcp_server.ts";
 import type { Client, ClientOf } from "./client.ts";
+import { fitted, roomOf } from "./fitting.ts";
 import type { Tool } from "./tools.ts";
 import manifest from "../../deno.json" with { type: "json" };
 
@@ -18,7 +19,7 @@ async function call(tool: Tool, input: unknown, client: Client): Promise<CallToo
   } catch (error) {
     items.push(errorItem(error, true));
   }
-  const text = items.map((item) => JSON.stringify(item)).join("\n") || "Nothing.";
+  const text = fitted(items, roomOf(client), Object(input).jq) || "Nothing.";
   const isError = items.some((item) => isErrorItem(item) && item.level === "error");
   return { content: [{ type: "text", text }], isError };
 }
@@ -34,7 +35,13 @@ function showProgress({ _meta, notify }: ServerContext["mcpReq"]): Disposable {
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 
-/** A server for one connection or request. `calls` holds each call for as long as it runs. */
+/** Keeps a call in `calls` for as long as it runs. */
+export function track<T>(calls: Set<Promise<unknown>>, call: Promise<T>): Promise<T> {
+  calls.add(call);
+  return call.finally(() => calls.delete(call));
+}
+
+/** A server for one connection or request. */
 export function newServer(
   sdk: { McpServer: typeof McpServer },
   tools: Tool[],
@@ -58,9 +65,7 @@ export function newServer(
     };
     server.registerTool(name, { description, annotations, inputSchema }, async (input, extra) => {
       using _progress = showProgress(extra.mcpReq);
-      const result = call(tool, input, clientOf(extra.mcpReq));
-      calls.add(result);
-      return await result.finally(() => calls.delete(result));
+      return await track(calls, call(tool, input, clientOf(extra.mcpReq)));
     });
   }
   return server;

@@ -4,16 +4,18 @@ import type { Parsed } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import { onAbort } from "../util/time.ts";
 import { meetClient } from "./client.ts";
+import { definitionOf } from "./confine.ts";
 import type { SERVER } from "./options.ts";
 import { LONGEST_REQUEST, newServer } from "./protocol.ts";
-import { loadTools } from "./tools.ts";
+import { toolsFor } from "./tools.ts";
 
 /** Serves until the host closes standard input, or the command is told to end. */
 export async function serve(context: Context, options: Parsed<typeof SERVER>): Promise<void> {
   const [sdk, { serveStdio, StdioServerTransport }, tools, clientOf] = await Promise.all([
     import("@modelcontextprotocol/server"),
     import("@modelcontextprotocol/server/stdio"),
-    loadTools(),
+    // A store that cannot be read is for each call to report.
+    definitionOf(context).catch(() => null).then(toolsFor),
     meetClient(context, options),
   ]);
   const calls = new Set<Promise<unknown>>();

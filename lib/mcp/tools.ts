@@ -1,5 +1,6 @@
 // The commands as tools. Their words and schemas come from the commands' own declarations.
 import * as z from "zod/mini";
+import type { Definition } from "../../schemas/definition.ts";
 import { badInput } from "../../schemas/error.ts";
 import { COMMON, duration, type Fields, option, required } from "../../schemas/requests.ts";
 import { COMMANDS } from "../commands/table.ts";
@@ -8,7 +9,9 @@ import { itemsOf, runRequest } from "../requests/run.ts";
 import { validate } from "../util/validate.ts";
 import { VENDORS } from "../vendors/sessions.ts";
 import type { Client } from "./client.ts";
-import { confineSpawn } from "./confine.ts";
+import { confineRemove, confineSpawn } from "./confine.ts";
+import { roomOf } from "./fitting.ts";
+import { noteCollected, whileListening, withNotice } from "./waiting.ts";
 
 /** A tool. */
 export interface Tool {
@@ -32,12 +35,12 @@ interface Offer {
   /** In place of the command's own words. */
   description?: string;
   readOnly?: true;
+  /** Whether a caller gets it. All do by default. */
+  isFor?(definition: Definition | null): boolean;
   /** Makes the request's fields of checked input. */
   prepare?(input: Input, client: Client): Input | Promise<Input>;
 }
 
-// Hosts cut a tool's result without a word, at about 40,000 characters.
-const ROOM = 24_000;
 const TIMEOUT = option(duration, "", "Give up waiting after this long, such as 30s or 5m.");
 const SEND = ["key", "id", "notify", "wait", "timeout"];
 
@@ -46,6 +49,7 @@ const OFFERS: Record<string, Offer> = {
     path: "agents/message",
     fields: ["to", "text", ...SEND],
     narrowed: { text: required(z.string(), "", "The message.") },
+    prepare: withNotice,
   },
   spawn: {
     path: "agents/spawn",
@@ -58,13 +62,17 @@ const OFFERS: Record<string, Offer> = {
       runner: required(z.enum(VENDORS), "", "The CLI that runs it."),
       cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
     },
-    prepare: confineSpawn,
+    prepare: (input, client) => confineSpawn(withNotice(input), client),
   },
   inbox: {
     path: "agents/queue/read",
     description: "Take your oldest pending mail. If there is much, call it again for the rest.",
     fields: ["wait", "timeout"],
-    prepare: (input) => ({ ...input, max_bytes: ROOM }),
+    // An item is longer than its text, by its escapes and its other fields.
+    prepare: (input, client) => ({
+      ...whileListening(input, client),
+      max_bytes: roomOf(client) * 0.75,
+    }),
   },
   open: { path: "agents/queue/open", fields: ["id", "wait", "timeout", "jq"], readOnly: true },
   retry: { path: "agents/queue/retry", fields: ["id"] },
@@ -72,6 +80,11 @@ const OFFERS: Record<string, Offer> = {
   wait: { path: "agents/wait", fields: ["agents", "recursive", "timeout"] },
   stop: { path: "agents/stop", fields: ["agent", "recursive"] },
   resume: { path: "agents/resume", fields: ["agent", "recursive"] },
+  remove: {
+    path: "agents/remove",
+    fields: ["agent", "recursive", "force"],
+    prepare: confineRemove,
+  },
   claims_acquire: { path: "claims/acquire", fields: ["paths"] },
   claims_release: { path: "claims/release", fields: ["paths"] },
   claims_list: { path: "claims/list", fields: ["paths"], readOnly: true },
@@ -88,23 +101,7 @@ function plain(field: z.core.JSONSchema._JSONSchema | undefined): Input {
   };
 }
 
-/** The item with any long text cut, and a word on where the rest is. */
-function shortened(item: unknown): unknown {
-  const { type, id } = Object(item);
-  if (type !== "Message" && type !== "Answer") return item;
-  return Object.fromEntries(
-    Object.entries(item as Input).map(([key, value]) => {
-      const characters = typeof value === "string" && value.length > ROOM ? [...value] : [];
-      if (characters.length <= ROOM) return [key, value];
-      const jq = `.${type === "Answer" ? "answer" : key}[${ROOM}:${2 * ROOM}]`;
-      const cut = `[Cut at ${ROOM} of ${characters.length} characters. For the next part, call ` +
-        `the tool "open" with the id ${id} and the jq filter ${jq}]`;
-      return [key, `${characters.slice(0, ROOM).join("")}\n${cut}`];
-    }),
-  );
-}
-
-async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
+async function loadTool(name: string, offer: Offer): Promise<Tool> {
   const { summary, details, fields } = await loadCommand(COMMANDS, offer.path);
   const all: Fields = { ...fields, ...COMMON, timeout: TIMEOUT, ...offer.narrowed };
   const offered = z.strictObject(Object.fromEntries(offer.fields.map((it) => [it, all[it]!])));
@@ -128,13 +125,22 @@ async function loadTool([name, offer]: [string, Offer]): Promise<Tool> {
       const prepared = await offer.prepare?.(input, client) ?? input;
       const request = { ...prepared, path_type: offer.path, as: client.as };
       for await (const output of runRequest(COMMANDS, request, client.surroundings)) {
-        yield* itemsOf(output).map(shortened);
+        for (const item of itemsOf(output)) {
+          await noteCollected(input, item, client);
+          yield item;
+        }
       }
     },
   };
 }
 
-/** Every tool. */
-export function loadTools(): Promise<Tool[]> {
-  return Promise.all(Object.entries(OFFERS).map(loadTool));
+const loaded = new Map<string, Promise<Tool>>();
+
+/** The tools of an agent with this definition, or with null of a session that was started by hand. */
+export function toolsFor(definition: Definition | null): Promise<Tool[]> {
+  const offers = Object.entries(OFFERS).filter(([, it]) => it.isFor?.(definition) ?? true);
+  return Promise.all(offers.map(([name, offer]) => {
+    if (!loaded.has(name)) loaded.set(name, loadTool(name, offer));
+    return loaded.get(name)!;
+  }));
 }

@@ -1,7 +1,7 @@
 // Any agent that speaks the Agent Client Protocol, one process a turn.
 import { causeOf } from "../../schemas/error.ts";
 import { choosePermission } from "./acp_permissions.ts";
-import { acpTools } from "./acp_tools.ts";
+import { type AcpTools, acpTools } from "./acp_tools.ts";
 import { leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import type { Runner, RunnerContext } from "./runner.ts";
@@ -47,7 +47,7 @@ class Client {
   async talk(
     agent: acp.ClientContext,
     protocolVersion: number,
-    serverFor: (capabilities?: acp.AgentCapabilities) => acp.McpServer,
+    tools: AcpTools,
   ): Promise<Verdict> {
     const exchange = this.exchange;
     const { cwd, model } = exchange.turn.definition;
@@ -58,7 +58,7 @@ class Client {
       return { outcome: "blocked", reason };
     }
     const { loadSession, sessionCapabilities } = hello.agentCapabilities ?? {};
-    const setUp = { cwd, mcpServers: [serverFor(hello.agentCapabilities)] };
+    const setUp = { cwd, mcpServers: [tools.serverFor(hello.agentCapabilities)] };
     let session: acp.NewSessionResponse;
     if (exchange.resume === null) session = await agent.request("session/new", setUp);
     else if (sessionCapabilities?.resume || loadSession) {
@@ -76,10 +76,14 @@ class Client {
       await agent.request("session/set_config_option", { sessionId, configId, value: model });
     } else if (model) await agent.request("session/set_model", { sessionId, modelId: model });
 
+    const unready = await tools.unready();
+    if (unready) return unready;
+
     this.#stage = "prompting";
     const prompt = [{ type: "text" as const, text: exchange.prompt }];
     const { stopReason, usage }: acp.PromptResponse & { usage?: Tokens } = await agent
       .request("session/prompt", { sessionId, prompt });
+    tools.noteIfUnused();
     if (usage) {
       // Agents disagree on whether `inputTokens` includes the cache, but not on the total.
       const output_tokens = usage.outputTokens + (usage.thoughtTokens ?? 0);
@@ -147,7 +151,7 @@ class Client {
 
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn } = exchange;
-  using tools = await acpTools(turn);
+  using tools = await acpTools(exchange);
   const child = await turn.start([turn.definition.program, ...turn.definition.args], {
     env: tools.env,
   });
@@ -167,7 +171,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       .onRequest("session/request_permission", ({ params }) => client.permit(params))
       .connectWith(
         { readable: incoming.readable, writable },
-        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION, tools.serverFor),
+        (agent) => client.talk(agent, sdk.PROTOCOL_VERSION, tools),
       )
       .catch((error): Verdict => {
         if (error instanceof sdk.RequestError) return client.refused(error);

@@ -125,7 +125,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     turn.event(line);
     if (event.type === "system" && event.subtype === "init") {
       // After a result, this means that a background task has set the model to work again.
-      if (!exchange.opened && !checkClaudeTools(exchange, event.mcp_servers)) return;
+      if (!exchange.opened && !checkClaudeTools(exchange, tools, event.mcp_servers)) return;
       exchange.reopen();
       tools.session = { host: "claude", id: event.session_id };
       await exchange.open(event.session_id);

@@ -80,11 +80,15 @@ export interface ServerStatus {
 }
 
 /** Ends a turn whose tools did not connect. Returns whether the turn goes on. */
-export function checkClaudeTools(exchange: Exchange, servers: ServerStatus[] = []): boolean {
+export function checkClaudeTools(
+  exchange: Exchange,
+  tools: TurnTools,
+  servers: ServerStatus[] = [],
+): boolean {
   const status = servers.find(({ name }) => name === "rouse")?.status ?? "disabled";
   if (status === "disabled") toolsExcluded(exchange);
   else if (status !== "connected") {
-    exchange.conclude(toolsUnready(`Claude Code reports the server as ${status}.`), 0);
+    exchange.conclude(toolsUnready(tools, `Claude Code reports the server as ${status}.`), 0);
     return false;
   }
   return true;

@@ -27,7 +27,7 @@ export function codexToolOptions({ rouse, env }: RunnerContext, tools?: TurnTool
     return settings("mcp_servers.rouse", { ...command, env_vars: variableNames(env), ...SERVER });
   }
   // Codex merges these into what `rouse install` wrote, and refuses a URL beside a command. So
-  // that server is turned off, and the endpoint has a name of its own.
+  // that server is turned off, and the endpoint has another name, which gives its tools the same prefix.
   return [
     ...settings("mcp_servers.rouse", { ...command, enabled: false }),
     ...settings("mcp_servers.mcp__rouse", {
@@ -46,6 +46,8 @@ export function checkCodexTools(
   { stderrTail }: Exit,
 ): Verdict | undefined {
   if (exchange.opened && tools.state === "silent") toolsExcluded(exchange);
-  const cause = !exchange.opened && stderrTail.match(/\brouse_: (.*)/)?.[1];
-  return cause ? toolsUnready(cause) : undefined;
+  if (exchange.opened || tools.state === "connected") return;
+  if (!/required MCP servers|initialize request|rmcp|_client::/.test(stderrTail)) return;
+  // The cause is at the end of a long line of type names.
+  return toolsUnready(tools, `Codex reports: ${stderrTail.split(/\] error: |\n/).at(-1)}`);
 }

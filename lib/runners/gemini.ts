@@ -107,7 +107,8 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     turn.event(line);
     if (event.type === "init") {
       tools.session = { host: "gemini", id: event.session_id };
-      if (checkTools(exchange, tools)) await exchange.open(event.session_id);
+      const failed = child.stderrSoFar().includes("MCP issues detected");
+      if (checkTools(exchange, tools, failed)) await exchange.open(event.session_id);
     } else if (event.type === "message" && event.role === "assistant") exchange.hear(event.content);
     else if (event.type === "tool_use") {
       toolNames.set(event.tool_id, event.tool_name);

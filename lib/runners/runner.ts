@@ -40,6 +40,8 @@ export interface TurnProcess {
   stdout: AsyncIterable<Uint8Array>;
   /** Resolves after the exit, once standard error has gone into the stream as `Stderr` items. */
   exited: Promise<{ code: number; signal: string | null; stderrTail: string }>;
+  /** The end of what it has written to standard error by now. */
+  stderrSoFar(): string;
   /** Ends all of the turn's processes, and waits until they are gone. */
   end(): Promise<void>;
   /** Ends only the program itself (TERM, then KILL), and leaves alone what it started. */
@@ -58,6 +60,8 @@ export interface TurnTools {
   env: Record<string, string>;
   /** How far the CLI has got: it has never called, has called, or was given the list of tools. */
   state: "silent" | "greeted" | "connected";
+  /** Why a request was last turned away. */
+  problem?: string;
   /** The CLI's own session, which the runner sets once it is known. Mail is stamped with it. */
   session?: { host: "claude" | "codex" | "gemini"; id: string };
   /** Starts to load the server, which otherwise waits for the first request. */

@@ -15,6 +15,12 @@ export interface Connection<Kind = Store> {
   newBell(topic: Topic): Bell;
 }
 
+/** An open store that the commands of one process can share. */
+export interface SharedConnection extends Connection {
+  /** The same connection, for a command that sees to its own wake-ups. Closing that does nothing. */
+  lend(wake: (addresses: string[]) => void): SharedConnection;
+}
+
 /** The SQLite file of a state directory. */
 export function storePath(home: string): string {
   return join(home, "rouse.db");
@@ -37,8 +43,15 @@ export async function connect(
   now: () => number,
   signal: AbortSignal,
   wake: (addresses: string[]) => void = () => {},
-): Promise<Connection> {
-  const { store: database, newBell } = await openDatabase(env, now, signal);
+): Promise<SharedConnection> {
+  return withWakeups(await openDatabase(env, now, signal), now, wake);
+}
+
+function withWakeups(
+  { store: database, newBell }: Connection<Database>,
+  now: () => number,
+  wake: (addresses: string[]) => void,
+): SharedConnection {
   const write: Store["write"] = async (body, options) => {
     let owed = new Set<string>();
     try {
@@ -52,7 +65,9 @@ export async function connect(
       if (owed.size > 0) wake([...owed]);
     }
   };
-  return { store: { ...database, write }, newBell };
+  const borrowed = { store: { ...database, close: () => Promise.resolve() }, newBell };
+  const lend: SharedConnection["lend"] = (wake) => withWakeups(borrowed, now, wake);
+  return { store: { ...database, write }, newBell, lend };
 }
 
 async function openDatabase(

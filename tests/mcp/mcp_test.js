@@ -1,4 +1,6 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { fitted } from "../../lib/mcp/fitting.ts";
+import { badInput, errorItem } from "../../schemas/error.ts";
 import { offerEnvironment } from "../../lib/process/env_socket.ts";
 import { awaitFile, fleetTest, ofType, PATH, types, until } from "../support/fleet.js";
 import { repository } from "../support/git.js";
@@ -145,17 +147,41 @@ fleetTest("a session started by hand gives at most what its server was told", as
 });
 
 fleetTest("long mail comes in parts that a host shows whole", async (fleet) => {
-  await using host = await McpHost.connect(fleet, { args: ["--mailbox=me"] });
-  await host.ok("message", { to: "cli", text: "hello" });
-  const texts = ["😀".repeat(24_000) + "end", "a".repeat(15_000), "b".repeat(15_000)];
-  const input = texts.map((text) => JSON.stringify({ to: "me", text })).join("\n");
-  await fleet.ok(["enqueue", "--batch", "-"], { input });
-  const [first, ...more] = await host.ok("inbox");
-  const [, jq] = first.text.match(/^(?:😀){24000}\n\[Cut .* jq filter (.*)\]$/u);
-  assertEquals([more, await host.ok("open", { id: first.id, jq })], [[], ["end"]]);
-  for (const text of texts.slice(1)) {
-    assertEquals((await host.ok("inbox")).map((it) => it.text), [text]);
+  for (
+    const [env, room] of [[{}, 9000], [{ CLAUDECODE: "1" }, 24_000], [{ GEMINI_CLI: "1" }, 24_000]]
+  ) {
+    await using host = await McpHost.connect(fleet, { args: ["--mailbox=me"], env });
+    await host.ok("message", { to: "cli", text: "hello" });
+    const long = `${"a".repeat(9000)}${"😀漢".repeat(4000)}${'"\x01'.repeat(2000)}end`;
+    const texts = [long, "a".repeat(room * 0.9), "b".repeat(room * 0.9)];
+    const input = texts.map((text) => JSON.stringify({ to: "me", text })).join("\n");
+    await fleet.ok(["enqueue", "--batch", "-"], { input });
+    const [{ id, text }, ...more] = await host.ok("inbox");
+    let whole = "";
+    for (let part = text; part !== undefined;) {
+      const [, start = part, jq] = part.match(/^(.*)\n\[Cut after .* jq filter (.*)\]$/s) ?? [];
+      whole += start;
+      part = jq && (await host.ok("open", { id, jq }))[0];
+    }
+    assertEquals([more, whole], [[], long]);
+    for (const text of texts.slice(1)) {
+      assertEquals((await host.ok("inbox")).map((it) => it.text), [text]);
+    }
+    assert(host.longest <= room && host.longest > room * 0.9, `${host.longest}`);
   }
+});
+
+Deno.test("a result with too many items keeps its errors, and says what it left out", () => {
+  const error = errorItem(badInput("bad_request", "No."));
+  const mail = Array.from(
+    { length: 99 },
+    (_, i) => ({ type: "Message", id: `${i}`, text: "x".repeat(200) }),
+  );
+  const text = fitted([...mail, error], 9000);
+  const [first, ...rest] = text.split("\n").map((line) => JSON.parse(line));
+  const [warning, shown] = [rest.pop(), rest.length];
+  assertEquals([first, rest, text.length <= 9000], [error, mail.slice(0, shown), true]);
+  assertMatch(warning.message, new RegExp(`^${99 - shown} more .* messages ${shown}, `));
 });
 
 fleetTest(
@@ -175,6 +201,7 @@ fleetTest(
     fleet.write("go");
     await fleet.quiet();
     const states = ofType(await fleet.mail(), "Message").map(({ text, state }) => [text, state]);
-    assertEquals(states.sort(), [["for later", "pending"], ["x", "done"]]);
+    const notice = "cli/me/slow finished message 1:\nfinished";
+    assertEquals(states.sort(), [[notice, "pending"], ["for later", "pending"], ["x", "done"]]);
   },
 );

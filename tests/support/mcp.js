@@ -7,6 +7,8 @@ import { ROUSE } from "./fleet.js";
 export class McpHost {
   #waiting = new Map();
   #ids = 0;
+  /** The bytes of the longest result so far. */
+  longest = 0;
 
   /** Starts the server in a fleet, and greets it. */
   static async connect(fleet, { args = [], env = {}, cwd = fleet.dir } = {}) {
@@ -69,6 +71,7 @@ export class McpHost {
       arguments: input,
       _meta,
     });
+    this.longest = Math.max(this.longest, new TextEncoder().encode(text).length);
     const items = text === "Nothing." ? [] : text.split("\n").map((line) => JSON.parse(line));
     assert(input.jq || items.every((item) => Item.safeParse(item).success), text);
     return { items, isError };

@@ -1,0 +1,53 @@
+// Which requests may come in at a turn's endpoint. The body of one that may not is never read.
+import { LONGEST_REQUEST } from "./protocol.ts";
+
+// Each request under way counts as at least this much, so one bound holds their bytes and number.
+const LEAST_SHARE = LONGEST_REQUEST / 64;
+
+/** A request that is turned away. */
+export class Refusal extends Error {
+  constructor(readonly status: number, message: string) {
+    super(message);
+  }
+}
+
+/** Takes as long wherever the two differ. */
+function isSame(given: string, secret: string): boolean {
+  let difference = given.length ^ secret.length;
+  for (let i = 0; i < secret.length; i++) difference |= given.charCodeAt(i) ^ secret.charCodeAt(i);
+  return difference === 0;
+}
+
+/** The refusal of a body that has more than `bytes`. */
+export function tooLong(bytes: number): Refusal {
+  return new Refusal(413, `The request is larger than ${bytes >> 20} MiB.`);
+}
+
+/** Guards the endpoint at `host`. */
+export class Door {
+  #held = 0;
+
+  constructor(private readonly host: string, private readonly token: string) {}
+
+  /** Throws a `Refusal`, or gives the most that the body may have. That is held until `done`. */
+  admit({ method, headers }: Request, done: Promise<unknown>): number {
+    const origin = `http://${this.host}`;
+    // A page in a browser can reach the port, but can choose neither of these two headers.
+    if (headers.get("host") !== this.host) throw new Refusal(403, `The Host must be ${this.host}.`);
+    if ((headers.get("origin") ?? origin) !== origin) {
+      throw new Refusal(403, "A request from another Origin is refused.");
+    }
+    if (!isSame(headers.get("authorization") ?? "", `Bearer ${this.token}`)) {
+      throw new Refusal(401, "The request lacks the token of this turn.");
+    }
+    if (method !== "POST") throw new Refusal(405, "Only POST is served.");
+    const share = Math.max(Number(headers.get("content-length")), LEAST_SHARE);
+    if (share > LONGEST_REQUEST) throw tooLong(LONGEST_REQUEST);
+    if (this.#held + share > LONGEST_REQUEST) {
+      throw new Refusal(429, "This turn has too many calls under way. Wait for some to end.");
+    }
+    this.#held += share;
+    done.then(() => this.#held -= share);
+    return share;
+  }
+}

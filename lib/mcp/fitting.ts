@@ -1,0 +1,70 @@
+// A result in as many bytes as its host shows whole. Hosts cut a longer one in the middle, or
+// without a word, after the mail in it has been taken.
+import { isErrorItem, warningItem } from "../../schemas/error.ts";
+import { detectAgentSession } from "../identity/session.ts";
+import { byteLength, cutToBytes } from "../util/bytes.ts";
+import type { Client } from "./client.ts";
+
+const ROOMS: Record<string, number> = { "claude-code": 24_000, "gemini-cli": 24_000 };
+// For Codex, which shows 12,000 bytes on a model that it does not know, and for any other host.
+const LEAST_ROOM = 9000;
+const SHORTEST_CUT = 300;
+const MOST_IDS = 40;
+
+/** The bytes of a result that this client's host shows whole. */
+export function roomOf({ surroundings }: Client): number {
+  return ROOMS[detectAgentSession(surroundings.env)?.host ?? ""] ?? LEAST_ROOM;
+}
+
+/** How to get a text from its character `from` on. `key` names it in `item`. */
+function howToGoOn(item: unknown, key: string, from: number, jq: unknown): string {
+  if (typeof item === "string" && typeof jq === "string") {
+    const [, filter = `${jq} | .`, start = 0] = /^(.*)\[(\d+):\]$/s.exec(jq) ?? [];
+    return ` For the rest, use the jq filter ${filter}[${Number(start) + from}:]`;
+  }
+  const { type, id } = Object(item);
+  if ((type !== "Message" && type !== "Answer") || !Object.hasOwn(item as object, key)) return "";
+  const filter = `.${type === "Answer" ? "answer" : key}[${from}:]`;
+  return ` For the rest, call the tool "open" with the id ${id} and the jq filter ${filter}`;
+}
+
+/** An item as a line, with each text cut to `bytes`. jq counts characters by code point. */
+function lineOf(item: unknown, bytes: number, jq: unknown): string {
+  return JSON.stringify(item, (key, value) => {
+    const start = typeof value === "string" ? cutToBytes(value, bytes) : value;
+    if (start === value) return value;
+    const shown = [...start].length;
+    return `${start}\n[Cut after ${shown} characters.${howToGoOn(item, key, shown, jq)}]`;
+  });
+}
+
+/** The leading items as lines, as many as fit. */
+function linesThatFit(items: unknown[], room: number, bytes: number, jq: unknown): string[] {
+  const lines: string[] = [];
+  for (const item of items) {
+    const line = lineOf(item, bytes, jq);
+    if ((room -= byteLength(line) + 1) < 0) break;
+    lines.push(line);
+  }
+  return lines;
+}
+
+function leftOut(items: unknown[]): unknown {
+  const ids = items.map(Object).filter(({ type }) => type === "Message").map(({ id }) => id);
+  const advice = ids.length > 0
+    ? `Call the tool "open" for the messages ${ids.slice(0, MOST_IDS).join(", ")}.`
+    : "Ask for less, as with a jq filter.";
+  return warningItem("too_large", `${items.length} more items did not fit. ${advice}`);
+}
+
+/** Items as lines within `room` bytes. Long texts are cut first, and then items left out. */
+export function fitted(items: unknown[], room: number, jq?: unknown): string {
+  for (let bytes = room; bytes >= SHORTEST_CUT; bytes = Math.floor(bytes * 0.9)) {
+    const lines = linesThatFit(items, room, bytes, jq);
+    if (lines.length === items.length) return lines.join("\n");
+  }
+  // Errors tend to come last, and matter most.
+  const sorted = [...items.filter(isErrorItem), ...items.filter((item) => !isErrorItem(item))];
+  const lines = linesThatFit(sorted, room - 1000, SHORTEST_CUT, jq);
+  return [...lines, JSON.stringify(leftOut(sorted.slice(lines.length)))].join("\n");
+}
