@@ -67,6 +67,11 @@ export const DEFINITION = {
   model: option(clearable, "MODEL", "The model, for a runner that has one."),
   instructions: option(clearable, "FILE", "Standing instructions for a model, read now."),
   permissions: option(z.enum(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
+  setup_workers: option(
+    clearable,
+    "COMMAND",
+    "The --setup of the worktrees that it and its workers ask for.",
+  ),
   program: option(word, "PATH", "The executable, in place of the one that PATH gives."),
 };
 
@@ -126,6 +131,8 @@ export async function define(
     permissions: options.permissions ?? old?.permissions ?? "edit",
     worktree: old?.worktree ?? null,
   };
+  const setupWorkers = options.setup_workers ?? old?.setup_workers;
+  if (setupWorkers) definition.setup_workers = setupWorkers;
   if (given(options.env_file)) {
     definition.env_file = options.env_file ? callersPath(context, options.env_file) : null;
     if (definition.env_file) await readEnvFile(definition.env_file, context.warn);

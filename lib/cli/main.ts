@@ -45,9 +45,11 @@ async function* outputsOf(args: string[], url: string, printer: Printer): AsyncG
   const named = found.path === null
     ? null
     : { path: found.path, command: await loadCommand(TABLE, found.path) };
+  printer.muted = named?.command.speaksProtocol ?? false;
   const invocation = parseInvocation(found.args, named ?? undefined);
   printer.raw = invocation.raw;
   if (invocation.show) {
+    printer.muted = false;
     return yield* describe(invocation, found.path === null ? found.group : named!);
   }
   progress.expect(invocation.request);

@@ -47,6 +47,8 @@ async function writeAll(
 export interface Printer {
   /** As `--raw`. */
   raw: boolean;
+  /** True if items are kept from standard output. */
+  muted: boolean;
   status: number;
   /** Aborts when the reader is gone. */
   readonly unread: AbortSignal;
@@ -93,7 +95,7 @@ export function openPrinter(): Printer {
   const lineOf = (item: unknown): string => {
     if (isErrorItem(item)) {
       if (item.level === "error") printer.status ||= EXIT.error;
-      if (!terminal) note(item.message);
+      if (!terminal || printer.muted) note(item.message);
     }
     return `${JSON.stringify(item)}\n`;
   };
@@ -107,6 +109,7 @@ export function openPrinter(): Printer {
 
   const printer: Printer = {
     raw: false,
+    muted: false,
     status: 0,
     unread: unread.signal,
     loseReader: () => unread.abort(),
@@ -116,7 +119,7 @@ export function openPrinter(): Printer {
     },
     async print(output: Output): Promise<void> {
       const text = output instanceof Plain ? output.text : linesOf(output);
-      if (!text) return;
+      if (!text || printer.muted) return;
       await patiently(progress.pause());
       for (let at = 0; at < text.length && !broken;) {
         const end = at + PIECE + (text.codePointAt(at + PIECE - 1)! > 0xffff ? 1 : 0);

@@ -7,6 +7,7 @@ export default command({
   example: "rouse mcp --mailbox editor",
   fields: SERVER,
   items: [],
+  speaksProtocol: true,
   async *run(request, context) {
     await (await import("./server.ts")).serve(context, request);
     yield [];

@@ -23,6 +23,8 @@ export interface Command<F extends Fields = Fields, Name extends ItemName = Item
   shorthands?: Record<string, { description: string; sets: Record<string, unknown> }>;
   /** What it prints, besides error items. */
   items: readonly Name[];
+  /** True if standard output carries a protocol, so that errors go to standard error alone. */
+  speaksProtocol?: boolean;
   /** Does the work. What it throws is the fatal error item. */
   run(
     request: Parsed<F & typeof COMMON>,

@@ -33,6 +33,8 @@ fleetTest("the tools send, wait, read and claim as the commands do", async (flee
   const asked = await host.ok("message", { to: "echo", text: "hello", wait: true });
   assertEquals(types(asked), ["Queued", "AgentSpawned", "Answer"]);
   assertEquals(asked[2].text, "hello forwarded");
+  // The wait has collected that answer, so no notice repeats it.
+  assertEquals(await host.ok("inbox"), []);
   await host.ok("message", { to: "echo", text: "later" });
   assertEquals(types(await host.ok("wait")), ["AgentIdle"]);
   const [notice] = await host.ok("inbox");
@@ -132,7 +134,57 @@ fleetTest("a server fetches its environment, however long the state's path", asy
     const items = await host.ok("message", { to: "cli/echo", text: "x", wait: true });
     assertEquals(items.at(-1).text, "fetched unset");
   }
-  await fleet.fails(["mcp", ...args], 1, "not_in_turn");
+  const { code, stdout, stderr } = await fleet.run(["mcp", ...args]);
+  assertEquals([code, stdout], [1, ""]);
+  assertStringIncludes(stderr, "only during the agent's turn");
+
+  // A listener that was closed unlinks its path late.
+  const paths = [1, 2].map(() => {
+    using next = offerEnvironment(fleet.root, {});
+    return next.path;
+  });
+  assertEquals(new Set(paths).size, 2);
+});
+
+fleetTest(
+  "the server prints nothing but JSON-RPC, on a signal or a bad flag too",
+  async (fleet) => {
+    const host = await McpHost.connect(fleet);
+    await host.ok("whoami");
+    host.child.kill("SIGTERM");
+    assertEquals((await host.child.status).code, 143);
+    await host.close();
+    const { code, stdout, stderr } = await fleet.run(["mcp", "--mailbx"]);
+    assertEquals([code, stdout, stderr.includes("--mailbox")], [2, "", true]);
+    assertStringIncludes((await fleet.run(["mcp", "--help"])).stdout, "--mailbox");
+  },
+);
+
+fleetTest("workers get their lead's env file and setup, and it can remove them", async (fleet) => {
+  const repo = await repository(fleet);
+  fleet.env.PATH = vendorsOnPath(fleet);
+  const keys = fleet.write("keys.env", "KEY=dummy");
+  const setup = `echo "$AI_AGENT $(pwd)" >>${fleet.path("set-up")}`;
+  const flags = [`--cwd=${repo}`, `--env-file=${keys}`, `--setup-workers=${setup}`];
+  await fleet.ok(["spawn", "lead", "--runner=codex", ...flags]);
+  const as = (agent) => McpHost.connect(fleet, { env: { ROUSE_AGENT: agent, AI_AGENT: "other" } });
+  await using lead = await as("cli/lead");
+  const [w] = await lead.ok("spawn", { name: "w", runner: "codex", worktree: "w" });
+  await using worker = await as("cli/lead/w");
+  const spawn = { name: "x", runner: "codex", worktree: "x" };
+  await worker.fails("bad_request", "spawn", { ...spawn, setup_workers: "true" });
+  const [x] = await worker.ok("spawn", spawn);
+  assertEquals(fleet.read("set-up"), `rouse ${w.cwd}\nrouse ${x.cwd}\n`);
+  await fleet.ok(["update", "lead/w/x", "--runner=command", "--", "sh", "-c", "echo $KEY"]);
+  assertEquals((await fleet.ok(["send", "lead/w/x", "hi", "--wait"])).at(-1).text, "dummy");
+
+  await fleet.ok(["update", "lead", "--setup-workers=exit 3"]);
+  await worker.fails("setup_failed", "spawn", { ...spawn, name: "y", worktree: "y" });
+  await worker.fails("not_permitted", "remove", { agent: ".." });
+  await fleet.ok(["update", "lead/w", "--permissions=read-only"]);
+  await worker.fails("not_permitted", "remove", { agent: "x" });
+  const removed = await lead.ok("remove", { agent: "w", recursive: true });
+  assertEquals(types(removed), ["AgentRemoved", "AgentRemoved"]);
 });
 
 fleetTest("a session started by hand gives at most what its server was told", async (fleet) => {

@@ -37,7 +37,10 @@ export class McpHost {
     this.input = child.stdin.getWriter();
     this.reading = (async () => {
       for await (const { lines } of readLines(child.stdout)) {
-        for (const line of lines) this.#waiting.get(JSON.parse(line).id)?.(JSON.parse(line));
+        for (const message of lines.map((line) => JSON.parse(line))) {
+          assertEquals(message.jsonrpc, "2.0", JSON.stringify(message));
+          this.#waiting.get(message.id)?.(message);
+        }
       }
       for (const answer of this.#waiting.values()) answer({ error: { message: "closed" } });
     })();

@@ -5,11 +5,13 @@ import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
 import type { Lock } from "../../process/lock.ts";
 import { isDirectory } from "../../process/programs.ts";
+import type { Env } from "../../util/environment.ts";
 import { removeTree } from "../../util/files.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { commitOf, requireBranchName, requireFree, startOf, warnIfBehind } from "./branch.ts";
 import { checkOut } from "./check_out.ts";
 import { Git, runToEnd, worktreeLock, worktreesDirectory } from "./git.ts";
+import { workersSetup } from "./workers_setup.ts";
 
 /** What a worktree is to be made from. */
 export interface WorktreeOptions {
@@ -35,6 +37,7 @@ export async function addWorktree(
   undo: AsyncDisposableStack,
 ): Promise<Pick<Definition, "cwd" | "worktree">> {
   context.trapSignals?.();
+  const forWorkers = setup ? undefined : await workersSetup(context);
   const git = new Git(context.env, origin, context.ending);
   const git_dir = await commonDirectory(git);
   await requireBranchName(git, branch);
@@ -44,7 +47,15 @@ export async function addWorktree(
   await warnIfBehind(context, git, branch, base ?? "HEAD");
   const sameLevel = resolve(path, await git.output("rev-parse", "--show-prefix"));
   const cwd = isDirectory(sameLevel) ? sameLevel : path;
-  if (setup) await setUp(context, setup, cwd, origin);
+  const env = { ...context.env, ROUSE_ORIGIN: origin };
+  if (setup) await setUp(context, "--setup", setup, { cwd, env });
+  // It runs files that an agent may have written, so it never passes for a person.
+  if (forWorkers) {
+    await setUp(context, "--setup-workers", forWorkers, {
+      cwd,
+      env: { ...env, AI_AGENT: "rouse" },
+    });
+  }
   return { cwd, worktree: { git_dir, path, branch } };
 }
 
@@ -89,16 +100,20 @@ async function register(
   return path;
 }
 
-async function setUp(context: Context, setup: string, cwd: string, origin: string): Promise<void> {
+async function setUp(
+  context: Context,
+  flag: string,
+  setup: string,
+  where: { cwd: string; env: Env },
+): Promise<void> {
   const { code, complaint } = await runToEnd(["/bin/sh", "-c", `exec >&2\n${setup}`], {
-    cwd,
-    env: { ...context.env, ROUSE_ORIGIN: origin },
+    ...where,
     signal: context.ending,
   });
   if (code === 0) return;
   throw new RouseError(
     "setup_failed",
-    `The --setup command exited with status ${code}, so there is no agent and no worktree. ` +
+    `The ${flag} command exited with status ${code}, so there is no agent and no worktree. ` +
       `Mend it and spawn again.${complaint && ` Its output ended with: ${complaint}`}`,
   );
 }
