@@ -19,6 +19,10 @@ export const Agent = z.strictObject({
   waiting: z.optional(z.omit(Waiting, { type: true })),
   pending: count,
   in_turn: count,
+  /** These three are there only if it has such mail. */
+  scheduled: z.optional(count),
+  parked: z.optional(count),
+  next_due_at: z.optional(time),
   turns: count,
   turn_started_at: z.optional(time),
   continuation: z.nullable(z.string()),

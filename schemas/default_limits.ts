@@ -8,6 +8,7 @@ export const DEFAULT_LIMITS = {
   turns_per_hour: 120,
   usd_per_day: null,
   tokens_per_day: null,
+  scheduled: 100,
 } as const;
 
 /** The name of a limit. */

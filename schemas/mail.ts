@@ -7,8 +7,11 @@ export const Queued = z.strictObject({
   type: z.literal("Queued"),
   id: z.string(),
   agent_instance_hierarchy: hierarchy,
+  due_at: z.optional(time),
 });
 export type Queued = z.infer<typeof Queued>;
+
+const state = z.enum(["pending", "in_turn", "done", "dead", "withdrawn", "scheduled", "parked"]);
 
 /** One message. `agent_instance_hierarchy` is its recipient. */
 export const Message = z.strictObject({
@@ -21,11 +24,14 @@ export const Message = z.strictObject({
   attempt: count,
   verified: z.boolean(),
   locator: z.nullable(z.string()),
-  state: z.enum(["pending", "in_turn", "done", "dead", "withdrawn"]),
+  state,
   key: z.optional(z.string()),
-  /** On a notice: the id that it reports on, and what became of that message. */
+  /** On a notice, the id that it reports on and what became of that; on a reply, its question. */
   about: z.optional(z.string()),
-  outcome: z.optional(z.enum(["done", "dead", "blocked", "held", "removed", "waiting"])),
+  outcome: z.optional(z.enum([
+    ...["done", "dead", "blocked", "held", "removed"] as const,
+    ...["withdrawn", "waiting", "stuck", "question", "approval"] as const,
+  ])),
   /** Why it is dead or withdrawn, or why its last turn did not settle it. */
   reason: z.optional(z.string()),
   answer: z.optional(z.nullable(z.string())),
@@ -33,6 +39,21 @@ export const Message = z.strictObject({
   caveats,
   /** The message whose turn sent this one, or that this one is about. */
   caused_by: z.optional(z.string()),
+  /** When it is or was due; for recurring mail, its next firing. */
+  due_at: z.optional(time),
+  every: z.optional(z.string()),
+  cron: z.optional(z.string()),
+  tz: z.optional(z.string()),
+  /** The messages of `--after`, in that order. */
+  inputs: z.optional(z.array(z.strictObject({
+    id: z.string(),
+    agent_instance_hierarchy: hierarchy,
+    state,
+    answer: z.nullable(z.string()),
+    truncated: z.optional(z.literal(true)),
+    reason: z.optional(z.string()),
+    caveats,
+  }))),
 });
 /** @internal */
 export type Message = z.infer<typeof Message>;
@@ -47,3 +68,17 @@ export const Answer = z.strictObject({
   caveats,
 });
 export type Answer = z.infer<typeof Answer>;
+
+/** What an agent has asked, and waits to hear. An `approval` is for one call of a tool. */
+export const Question = z.strictObject({
+  type: z.literal("Question"),
+  id: z.string(),
+  agent_instance_hierarchy: hierarchy,
+  kind: z.enum(["question", "approval"]),
+  text: z.string(),
+  asked_at: time,
+});
+export type Question = z.infer<typeof Question>;
+
+/** Who is mailed about whatever needs the person. Null is nobody. */
+export const Alerts = z.strictObject({ type: z.literal("Alerts"), to: z.nullable(hierarchy) });

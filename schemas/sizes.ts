@@ -12,6 +12,10 @@ export const MAX = {
   outputLine: 16 * MIB,
   result: 4 * MIB,
   settingsFile: MIB,
+  question: 64 * KIB,
+  /** Of one join: how many, and their answers together. */
+  inputCount: 100_000,
+  inputs: 16 * MIB,
 } as const;
 
 /** The refusal of something past its limit in bytes. */

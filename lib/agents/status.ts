@@ -1,15 +1,15 @@
 // Agents and limits as users see them: the store's word, checked against the locks.
-import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
-import type { Limit } from "../../schemas/limit.ts";
-import { hasLostOwner } from "../delivery/slot_line.ts";
-import { type Limits, readLimits } from "../store/limits.ts";
 import type { Agent } from "../../schemas/agents.ts";
+import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { formatDuration } from "../../schemas/duration.ts";
+import type { Limit } from "../../schemas/limit.ts";
 import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
+import { hasLostOwner } from "../delivery/slot_line.ts";
 import { type CountedAgent, type Kind, listAgents, type Scope } from "../store/agents.ts";
+import { type Limits, readLimits } from "../store/limits.ts";
 
 /** The agents and mailboxes of a scope, by address. */
 export async function describeAgents(context: Context, scope: Scope): Promise<Agent[]> {
@@ -41,7 +41,13 @@ function stateOf(
   }
   if (turnId || (agent.draining && pending > 0)) return { state: "running" };
   if (halt === "stopped") return { state: "stopped" };
-  return halt ? { state: "blocked", reason: haltReason! } : { state: "idle" };
+  if (halt) return { state: "blocked", reason: haltReason! };
+  if (agent.parked === 0 || pending > 0) return { state: "idle" };
+  const detail = agent.question
+    ? `Its mail is parked until question ${agent.question} has a reply. See "rouse questions".`
+    : "Its mail is parked until the mail that it sent is done.";
+  const reason = agent.question ? "person" : "mail";
+  return { state: "waiting", reason: detail, waiting: { reason, detail } };
 }
 
 function optionsOf(definition: Definition, kind: Kind): Agent["options"] {
@@ -69,6 +75,9 @@ function toItem(agent: CountedAgent, stalled: boolean): Agent {
     ...stateOf(agent, stalled),
     pending: agent.pending,
     in_turn: agent.inTurn,
+    ...(agent.scheduled > 0 && { scheduled: agent.scheduled }),
+    ...(agent.parked > 0 && { parked: agent.parked }),
+    ...(agent.nextDueAt !== null && { next_due_at: new Date(agent.nextDueAt).toISOString() }),
     turns: agent.turns,
     ...(agent.turnId !== null &&
       { turn_started_at: new Date(agent.turn!.startedAt).toISOString() }),

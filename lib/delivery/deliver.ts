@@ -1,6 +1,7 @@
 // The main job: choosing the targets of a delivery, and where their turns run.
-import { agentsWithWork } from "../store/agents.ts";
+import { agentsWithWork, isInScope } from "../store/agents.ts";
 import type { Output } from "../util/output.ts";
+import { keepTime } from "./clock.ts";
 import type { Context } from "./context.ts";
 import { watchDetached } from "./detached.ts";
 import { isHere } from "./hosts.ts";
@@ -17,6 +18,7 @@ export async function* deliver(
   const scope = order.only ? { exactly: order.only } : { below: [context.caller.address] };
   // A detached child's parent has checked the names, and one removed since then is no error.
   const store = await context.store();
+  if (!context.detached) await keepTime(context, (address) => !isInScope(address, scope));
   const targets = await agentsWithWork(store, scope, !context.detached);
   if (!stream && order.watch) {
     return yield* watchDetached(context, order);

@@ -22,6 +22,7 @@ import { logDirectory } from "./paths.ts";
 import { checkTurnVisible, closeIfOwnerless } from "./recovery.ts";
 import { MARKER, type Resolution } from "./resolution.ts";
 import { checkRunnable } from "./runnable.ts";
+import { standBy } from "./standby.ts";
 import { watch, type Watched } from "./watch.ts";
 
 // Kept free while locks are taken, or the locks could leave no descriptor to run a turn with.
@@ -94,10 +95,15 @@ class Delivery implements AsyncDisposable {
     const about = { agent_instance_hierarchy: agent.address };
     try {
       const lock = await tryAgentLock(this.context, agent);
-      if (!lock) return { type: "AgentActive", ...about };
-      this.#owned.add(agent.id);
-      this.#report(go.then(() => this.#run(agent, lock)), agent);
-      return { type: "AgentSpawned", ...about };
+      if (lock || agent.mayHaveOldOwner) {
+        this.#owned.add(agent.id);
+        const running = go.then(async () => {
+          const won = lock ?? await standBy(this.context, agent, this.#end.signal);
+          if (won) await this.#run(agent, won);
+        });
+        this.#report(running.finally(() => this.#owned.delete(agent.id)), agent);
+      }
+      return { type: lock ? "AgentSpawned" : "AgentActive", ...about };
     } catch (error) {
       const message = `Cannot open the lock of ${agent.address}: ${causeOf(error)}. Its mail is ` +
         "kept. Mend that and deliver again.";
@@ -126,7 +132,6 @@ class Delivery implements AsyncDisposable {
       await this.#owner.drain(target, lock, newLog);
     } finally {
       drained.resolve(lastEnded);
-      this.#owned.delete(target.id);
     }
   }
 

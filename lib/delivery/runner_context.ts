@@ -48,11 +48,11 @@ export async function runnerContext(
     signal,
     remember: (continuation, memory) =>
       retryTransient(signal, () => saveConversation(store, agent, { continuation, memory })),
-    async waitingForPerson(detail: string | null): Promise<void> {
+    async waitingForPerson(detail: string | null, mayBeAway?: boolean): Promise<void> {
       if (detail === waitingFor) return;
       waitingFor = detail;
       const waiting = detail === null ? null : { reason: "person" as const, detail };
-      await retryTransient(signal, () => setWaiting(store, agent, waiting));
+      await retryTransient(signal, () => setWaiting(store, agent, waiting, mayBeAway));
       if (waiting) log?.item({ type: "Waiting", ...waiting });
     },
   };

@@ -48,7 +48,7 @@ export async function* resolveDetached(
   order: Order,
 ): AsyncGenerator<Resolution[]> {
   // If all have an owner, a child would only find the same.
-  if (targets.every((agent) => hasOwner(context, agent))) {
+  if (targets.every((agent) => !agent.mayHaveOldOwner && hasOwner(context, agent))) {
     yield targets.map(({ address }) => ({
       type: "AgentActive",
       agent_instance_hierarchy: address,

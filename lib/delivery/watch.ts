@@ -1,7 +1,13 @@
 // `--watch`: deliver again whenever the store changes, and answer other hosts' calls.
 import { errorItem, isErrorItem, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { type AgentRecord, agentsWithWork, reloadAgent, type Scope } from "../store/agents.ts";
+import {
+  type AgentRecord,
+  agentsWithWork,
+  isInScope,
+  reloadAgent,
+  type Scope,
+} from "../store/agents.ts";
 import {
   answerCalls,
   asksTo,
@@ -13,6 +19,7 @@ import { haltedError } from "../store/halting.ts";
 import type { Store } from "../store/store.ts";
 import { isTransient } from "../store/transient.ts";
 import { ticks } from "../util/bell.ts";
+import { keepTime } from "./clock.ts";
 import type { Context } from "./context.ts";
 import { dismiss } from "./dismiss.ts";
 import { isHere } from "./hosts.ts";
@@ -58,6 +65,8 @@ export async function watch(
         const answered = answerDismissal(context, call).catch(() => {});
         dismissing.set(call.name, answered.finally(() => dismissing.delete(call.name)));
       }
+      // Mail that another host has scheduled has no sleeper here yet.
+      await keepTime(context, (address) => !isInScope(address, scope));
       const requests = { calls: calls.filter((it) => asksTo("wake", it)), stopped };
       await sweep(store, delivery, scope, requests, report);
     } catch (error) {

@@ -4,11 +4,14 @@ import type { Message } from "../../schemas/mail.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Context } from "../delivery/context.ts";
 import type { LogReader } from "../logs/reader.ts";
+import type { AgentRecord } from "../store/agent_record.ts";
 import { markReported } from "../store/dead_mail.ts";
 import { haltedError } from "../store/halting.ts";
+import { type FailedInput, stuckText } from "../store/joins.ts";
 import { type Opened, openMessage } from "../store/message_items.ts";
-import { locateMessage } from "../store/messages.ts";
+import { isSettled } from "../store/messages.ts";
 import { outageText } from "../store/outage.ts";
+import { locateWithProspects } from "../store/prospects.ts";
 import { fileBell } from "../util/bell.ts";
 import type { Ndjson } from "../util/output.ts";
 import type { Waiter } from "./waiter.ts";
@@ -26,6 +29,15 @@ export function notDoneError(
   );
 }
 
+/** The error for a join that an input keeps from going on. */
+export function inputFailedError(failed: FailedInput, agent?: string): RouseError {
+  return new RouseError("input_failed", stuckText(failed), { agent });
+}
+
+function hasUsedUpTries({ waiting, trouble, definition }: AgentRecord): boolean {
+  return waiting?.reason === "service" && (trouble?.turns ?? 0) >= definition!.max_attempts;
+}
+
 /**
  * Waits until the message is done, dead or withdrawn, and keeps its agent awake meanwhile. With a
  * `reader`, yields that agent's stream up to the end of the message's last turn. An `impatient`
@@ -39,25 +51,29 @@ export async function* awaitMessage(
 ): AsyncGenerator<Ndjson | ErrorItem, Opened> {
   const store = await context.store();
   for await (const _ of waiter.changes(...reader ? [fileBell(reader.directory)] : [])) {
-    const { row, agent } = await locateMessage(store, id);
-    if (row.state !== "pending" && row.state !== "in_turn") {
+    const { row, agent, prospects } = await locateWithProspects(store, id);
+    if (isSettled(row)) {
       if (reader && row.turn) yield* reader.finish(row.turn);
       break;
     }
     // No further than the turn that could be the message's last.
-    if (reader) yield* reader.read(row.state === "in_turn" ? agent.turns : agent.turns + 1);
-    if (agent.halt && row.state === "pending") throw haltedError(agent);
-    const { waiting, trouble, definition } = agent;
-    if (!impatient) yield* waiter.outagesOf([agent]);
-    else if (
-      waiting?.reason === "service" && trouble && trouble.turns >= definition!.max_attempts
-    ) {
-      const message = `${outageText(agent)} "rouse queue open ${id} --wait" waits for the answer.`;
-      throw new RouseError("service_unavailable", message, { agent: agent.address });
+    if (reader) {
+      yield* reader.read(agent.turnId && row.state !== "pending" ? agent.turns : agent.turns + 1);
     }
-    await waiter.waitsFor([agent]);
-    const [error] = await waiter.keepAwake([agent]);
-    if (error) throw relayedError(error, agent.address);
+    const { agents, parkedAt, failed, questions, messages } = prospects;
+    if (failed[0]) throw inputFailedError(failed[0], agent.address);
+    const halted = [...agents, ...parkedAt]
+      .find(({ halt, turnId }) => halt && (!turnId || row.state === "pending"));
+    if (halted) throw haltedError(halted);
+    const down = impatient && agents.find(hasUsedUpTries);
+    if (down) {
+      const message = `${outageText(down)} "rouse queue open ${id} --wait" waits for the answer.`;
+      throw new RouseError("service_unavailable", message, { agent: down.address });
+    }
+    yield* waiter.warnings(impatient ? [] : agents, questions);
+    await waiter.waitsFor([agent, ...agents.filter((it) => it.id !== agent.id)]);
+    const [error] = await waiter.keepAwake(agents, messages.some((it) => it.fire_at !== null));
+    if (error) throw relayedError(error, error.agent_instance_hierarchy ?? agent.address);
   }
   return await openMessage(store, id);
 }

@@ -5,9 +5,10 @@ import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
 import { token } from "../../schemas/requests.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
-import type { MessageDraft } from "../store/sending.ts";
+import type { MessageDraft } from "../store/drafts.ts";
 import { readText } from "../util/text_file.ts";
 import { type Refusal, validate } from "../util/validate.ts";
+import { MAIL_OPTIONS, mailOptions } from "./options.ts";
 import { checkVerified, inputSource, makeDraft, type SendRequest } from "./sending.ts";
 
 const LINE = z.strictObject({
@@ -16,6 +17,12 @@ const LINE = z.strictObject({
   key: z.nullish(token),
   id: z.nullish(token),
 });
+
+const LINE_WITH_OPTIONS = z.extend(LINE, MAIL_OPTIONS);
+
+/** Most lines have none, and a large batch is not to pay for them. */
+const hasOptions = (fields: object): boolean =>
+  Object.entries(fields).some(([key, value]) => key in MAIL_OPTIONS && value !== undefined);
 
 const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
 
@@ -38,6 +45,7 @@ export async function readBatch(
   checkVerified(context, request);
   const source = { ...inputSource(context, "batch file", path), maxLines: MAX.batchLines };
   const lines = (await readText(source, MAX.batchFile, context)).split("\n");
+  const forAll = hasOptions(request);
   const addresses = new Map<string, string>();
   const drafts: MessageDraft[] = [];
   for (let number = 1; number <= lines.length; number++) {
@@ -47,12 +55,16 @@ export async function readBatch(
     try {
       const json = parseJson(line);
       checkVerified(context, { verified: Object(json).verified === true });
-      const data = validate(LINE, json, REFUSAL);
+      const isPlain = !forAll && !hasOptions(Object(json));
+      const data = validate(isPlain ? LINE : LINE_WITH_OPTIONS, json, REFUSAL);
       if (!addresses.has(data.to)) {
         addresses.set(data.to, resolveAddress(context.caller.address, data.to));
       }
       data.to = addresses.get(data.to)!;
-      const draft = await makeDraft(context, request, data);
+      const options = isPlain
+        ? undefined
+        : await mailOptions(context, { ...request, ...data }, data.to);
+      const draft = await makeDraft(context, request, data, options);
       draft.line = number;
       drafts.push(draft);
     } catch (error) {

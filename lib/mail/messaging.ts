@@ -3,14 +3,19 @@ import { ROOT } from "../../schemas/address.ts";
 import { badInput, errorItem, isErrorItem } from "../../schemas/error.ts";
 import type { Answer, Queued } from "../../schemas/mail.ts";
 import { flag, type Parsed } from "../../schemas/requests.ts";
+import { keepTime } from "../delivery/clock.ts";
 import type { Context } from "../delivery/context.ts";
 import { followFromNow } from "../delivery/following.ts";
 import type { Resolution } from "../delivery/resolution.ts";
 import { wake } from "../delivery/wake.ts";
-import { getAgent } from "../store/agents.ts";
+import type { LogReader } from "../logs/reader.ts";
+import type { AgentRecord } from "../store/agent_record.ts";
+import { agentsIn, knownAgent, subtree } from "../store/agents.ts";
+import type { MessageDraft, Receipt } from "../store/drafts.ts";
 import { haltedError } from "../store/halting.ts";
+import { knownInputs } from "../store/joins.ts";
 import { locateMessage } from "../store/messages.ts";
-import type { MessageDraft, Receipt } from "../store/sending.ts";
+import { prospectsOf } from "../store/prospects.ts";
 import type { Output } from "../util/output.ts";
 import { awaitMessage, requireDone } from "./await_message.ts";
 import { queue, queuedItem, SEND } from "./sending.ts";
@@ -26,7 +31,7 @@ export const MESSAGE = {
 /** What a send that wakes prints. */
 export const MESSAGE_ITEMS = ["Queued", "AgentActive", "AgentSpawned", "Value", "Answer"] as const;
 
-/** Queues a draft and wakes its recipient. */
+/** Queues a draft and wakes its recipients. */
 export async function* sendAndWake(
   context: Context,
   request: Parsed<typeof MESSAGE>,
@@ -34,48 +39,84 @@ export async function* sendAndWake(
 ): AsyncGenerator<Output<Queued | Resolution | Answer>> {
   const waits = request.wait || request.follow;
   await using waiter = new Waiter(context);
-  const agent = waits && draft.to !== ROOT ? await getAgent(await context.store(), draft.to) : null;
-  if (waits && !agent?.definition) {
-    const message =
-      `Cannot wait for ${draft.to}: it is a mailbox, and runs no turns. Send without --wait.`;
-    throw badInput("is_mailbox", message, draft.to);
+  const agents = waits ? await checkWait(context, waiter, draft) : [];
+  const readers = new Map<string, LogReader>();
+  for (const agent of request.follow ? agents : []) {
+    readers.set(agent.address, await followFromNow(context, agent));
   }
-  if (agent) await waiter.waitsFor([agent]);
-  const reader = agent && request.follow ? await followFromNow(context, agent) : undefined;
 
-  const receipt = (await queue(context, request, [draft]))[0]!;
-  yield queuedItem(receipt);
-  const resolutions = await wakeFor(context, receipt, !waits);
+  const receipts = await queue(context, request, [draft]);
+  yield receipts.map(queuedItem);
+  const resolutions = await wakeFor(context, receipts, !waits);
   yield resolutions;
   if (!waits || resolutions.some(isErrorItem)) return;
 
-  const { message, ended } = yield* awaitMessage(context, waiter, String(receipt.id), {
-    reader,
-    impatient: true,
-  });
-  await requireDone(context, message);
-  yield {
-    type: "Answer",
-    id: message.id,
-    agent_instance_hierarchy: draft.to,
-    text: ended?.result ?? null,
-    ...(ended?.truncated && { truncated: true }),
-    ...(ended?.caveats && { caveats: ended.caveats }),
-  };
+  for (const { id, to } of receipts) {
+    const options = { reader: readers.get(to), impatient: true };
+    try {
+      const { message, ended } = yield* awaitMessage(context, waiter, String(id), options);
+      await requireDone(context, message);
+      yield {
+        type: "Answer",
+        id: message.id,
+        agent_instance_hierarchy: to,
+        text: ended?.result ?? null,
+        ...(ended?.truncated && { truncated: true }),
+        ...(ended?.caveats && { caveats: ended.caveats }),
+      };
+    } catch (error) {
+      // One agent's bad news must not hide the others' answers.
+      if (receipts.length === 1 || Object(error).agent === undefined) throw error;
+      yield errorItem(error);
+    }
+  }
 }
 
-async function wakeFor(
+/** Refuses a wait that could never end, before anything is queued. Returns the recipients. */
+async function checkWait(
   context: Context,
-  { id, to, repeat }: Receipt,
+  waiter: Waiter,
+  { to, recursive, after = [] }: MessageDraft,
+): Promise<AgentRecord[]> {
+  const store = await context.store();
+  const { recipients, before } = await store.read(async (sql) => ({
+    recipients: recursive
+      ? (await agentsIn(sql, subtree(to, true), "kind <> 'mailbox'"))
+        .filter(({ address }) => address !== context.caller.address)
+      : to === ROOT
+      ? []
+      : [await knownAgent(sql, to)],
+    before: (await prospectsOf(sql, await knownInputs(sql, after))).agents,
+  }));
+  if (!recursive && !recipients[0]?.definition) {
+    const message =
+      `Cannot wait for ${to}: it is a mailbox, and runs no turns. Send without --wait.`;
+    throw badInput("is_mailbox", message, to);
+  }
+  await waiter.waitsFor([...recipients, ...before]);
+  return recipients;
+}
+
+/** Wakes the recipients of mail that was just queued. With `warns`, says which are halted. */
+export async function wakeFor(
+  context: Context,
+  receipts: Receipt[],
   warns: boolean,
 ): Promise<Resolution[]> {
-  const resolutions = await Array.fromAsync(wake(context, [to]));
-  if (resolutions.length > 0 || repeat) return resolutions;
-  // An owner can be so quick that there is no work left to wake anybody for.
-  const found = await locateMessage(await context.store(), String(id)).catch(() => null);
-  if (warns && found?.agent.halt && found.row.state === "pending") {
-    return [{ ...errorItem(haltedError(found.agent)), level: "warn" }];
+  const recipients = new Set(receipts.map(({ to }) => to));
+  await keepTime(context, (address) => !recipients.has(address));
+  const resolutions = await Array.fromAsync(wake(context, [...recipients]));
+  const resolved = new Set(resolutions.map((it) => it.agent_instance_hierarchy));
+  for (const { id, to, repeat } of receipts) {
+    if (resolved.has(to) || repeat) continue;
+    const found = await locateMessage(await context.store(), String(id)).catch(() => null);
+    if (!found?.agent.definition) continue;
+    // An owner can be so quick that there is no work left to wake anybody for.
+    if (["done", "dead", "parked"].includes(found.row.state)) {
+      resolutions.push({ type: "AgentActive", agent_instance_hierarchy: to });
+    } else if (warns && found.agent.halt) {
+      resolutions.push({ ...errorItem(haltedError(found.agent)), level: "warn" });
+    }
   }
-  const wasRun = found?.agent.definition && ["done", "dead"].includes(found.row.state);
-  return wasRun ? [{ type: "AgentActive", agent_instance_hierarchy: to }] : [];
+  return resolutions;
 }

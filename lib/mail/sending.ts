@@ -1,6 +1,6 @@
 // What `enqueue`, `message` and `spawn` share: reading a message, and queueing it.
 import * as z from "zod/mini";
-import { isBelow, ROOT } from "../../schemas/address.ts";
+import { isBelow, isWithin, ROOT } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";
 import type { Queued } from "../../schemas/mail.ts";
 import { flag, option, type Parsed, token, word } from "../../schemas/requests.ts";
@@ -8,21 +8,33 @@ import { MAX, tooLarge } from "../../schemas/sizes.ts";
 import { callersPath, type Context } from "../delivery/context.ts";
 import { recordVerified } from "../identity/ledger.ts";
 import { requirePerson } from "../identity/session.ts";
-import { checkRecipients, type MessageDraft, type Receipt, send } from "../store/sending.ts";
+import type { MailOptions, MessageDraft, Receipt, Sender } from "../store/drafts.ts";
+import { addressed, send } from "../store/sending.ts";
 import { byteLength } from "../util/bytes.ts";
 import { sha256 } from "../util/sha256.ts";
 import { fileSource, readText, type TextSource } from "../util/text_file.ts";
+import { MAIL_OPTIONS, mailOptions } from "./options.ts";
 
-/** The fields of every send. */
-export const SEND = {
+/** The fields that give a text. */
+export const TEXT = {
   text: option(z.string(), "TEXT", "The message."),
   simple: option(z.string(), "TEXT", "The message, even if it looks like a flag."),
   file: option(word, "PATH", "Read the message from this file, or from standard input with -."),
-  key: option(token, "KEY", "Replace your pending message with this key for this agent."),
+};
+
+/** The fields of every send. */
+export const SEND = {
+  ...TEXT,
+  key: option(
+    token,
+    "KEY",
+    "Replace your pending or scheduled message with this key for this agent.",
+  ),
   id: option(token, "TOKEN", "Make a repeat of this send harmless."),
   notify: flag("Get the outcome by mail. On by default from an agent to its descendant."),
   verified: flag("A person stands behind this message. Refused in an agent session."),
   locator: option(token, "TEXT", "Say where the message comes from."),
+  ...MAIL_OPTIONS,
 };
 
 /** A request with the fields of a send. */
@@ -39,7 +51,7 @@ export function inputSource(context: Context, kind: string, path: string): TextS
 }
 
 /** The names of the fields that give a message's text. */
-export function textFields(request: SendRequest): string[] {
+export function textFields(request: Parsed<typeof TEXT>): string[] {
   return (["text", "simple", "file"] as const).filter((name) => typeof request[name] === "string");
 }
 
@@ -54,18 +66,24 @@ export function checkVerified(context: Context, { verified, locator }: SendReque
   );
 }
 
+function checkText(text: string, limit: number = MAX.message): string {
+  if (text === "") throw badInput("empty_text", "The message is empty. Give it some text.");
+  if (text.length * 3 > limit && byteLength(text) > limit) throw tooLarge("The message", limit);
+  return text;
+}
+
 /** Checks a text and makes a draft of it. */
 export async function makeDraft(
   { caller }: Context,
   request: SendRequest,
   { to, text, key, id }: { to: string; text: string; key?: string | null; id?: string | null },
+  options: MailOptions | undefined,
 ): Promise<MessageDraft> {
-  if (text === "") throw badInput("empty_text", "The message is empty. Give it some text.");
-  if (text.length * 3 > MAX.message && byteLength(text) > MAX.message) {
-    throw tooLarge("The message", MAX.message);
-  }
-  const delegates = caller.address !== ROOT && isBelow(to, caller.address);
+  checkText(text);
+  const delegates = caller.address !== ROOT &&
+    (options?.recursive ? isWithin : isBelow)(to, caller.address);
   const draft: MessageDraft = {
+    ...options,
     to,
     text,
     notify: request.notify ?? (delegates && !request.wait && !request.follow),
@@ -78,6 +96,23 @@ export async function makeDraft(
   return draft;
 }
 
+/** The text that a request gives, checked. */
+export async function textOf(
+  context: Context,
+  request: Parsed<typeof TEXT>,
+  limit: number = MAX.message,
+): Promise<string> {
+  const given = textFields(request);
+  if (given.length !== 1) {
+    const problem = given.length === 0 ? "There is no message" : "The message is given twice";
+    throw badInput("bad_request", `${problem}. Give one of TEXT, --simple TEXT and --file PATH.`);
+  }
+  if (!request.file) return checkText((request.text ?? request.simple)!, limit);
+  const text = await readText(inputSource(context, "message file", request.file), limit, context);
+  // A line end alone is what `echo "$UNSET"` gives.
+  return checkText(text.trim() && text, limit);
+}
+
 /** The one draft of a request, checked, with nothing stored yet. */
 export async function readDraft(
   context: Context,
@@ -85,22 +120,29 @@ export async function readDraft(
   to: string,
 ): Promise<MessageDraft> {
   checkVerified(context, request);
-  const given = textFields(request);
-  if (given.length !== 1) {
-    const problem = given.length === 0 ? "There is no message" : "The message is given twice";
-    throw badInput("bad_request", `${problem}. Give one of TEXT, --simple TEXT and --file PATH.`);
+  const { key, id } = request;
+  const text = await textOf(context, request);
+  const options = await mailOptions(context, request, to);
+  if (options.recurrence && (request.wait || request.follow)) {
+    const message = "Cannot wait for recurring mail: it is never settled. Send it with --notify.";
+    throw badInput("is_recurring", message);
   }
-  let text = request.text ?? request.simple;
-  if (request.file) {
-    text = await readText(
-      inputSource(context, "message file", request.file),
-      MAX.message,
-      context,
-    );
-    // A line end alone is what `echo "$UNSET"` gives.
-    if (!text.trim()) text = "";
-  }
-  return await makeDraft(context, request, { to, text: text!, key: request.key, id: request.id });
+  return await makeDraft(context, request, { to, text, key, id }, options);
+}
+
+/** The caller, as the sender of mail. */
+export function senderOf(
+  { caller, now }: Context,
+  { verified, locator }: SendRequest = {},
+): Sender {
+  return {
+    address: caller.address,
+    turn: caller.turn,
+    locator: [caller.locator, locator].filter(Boolean).join("; ") || null,
+    verified: verified === true,
+    sentAt: now(),
+    isAgent: caller.session !== null,
+  };
 }
 
 /** Queues drafts, all or none. They are on disk when this returns. */
@@ -109,25 +151,24 @@ export async function queue(
   request: SendRequest,
   drafts: MessageDraft[],
 ): Promise<Receipt[]> {
-  const { address, turn, locator } = context.caller;
   const store = await context.store();
-  const sentAt = context.now();
-  const verified = request.verified === true;
-  if (verified) {
+  const sender = senderOf(context, request);
+  if (sender.verified) {
     // The record comes first, since a turn may take the message the moment that it is queued.
-    await checkRecipients(store, drafts);
-    const sent_at = new Date(sentAt).toISOString();
+    drafts = await addressed(store, sender.address, drafts);
+    const sent_at = new Date(sender.sentAt).toISOString();
     await recordVerified(
       context.home(),
-      drafts.map(({ to, text }) => ({ from: address, to, text, sent_at })),
+      drafts.map(({ to, text }) => ({ from: sender.address, to, text, sent_at })),
       context.ending,
     );
   }
-  const stamp = [locator, request.locator].filter(Boolean).join("; ") || null;
-  return await send(store, { address, turn, locator: stamp, verified, sentAt }, drafts);
+  return await send(store, sender, drafts);
 }
 
 /** A receipt as an item. */
-export function queuedItem({ id, to }: Receipt): Queued {
-  return { type: "Queued", id: String(id), agent_instance_hierarchy: to };
+export function queuedItem({ id, to, dueAt }: Receipt): Queued {
+  const item: Queued = { type: "Queued", id: String(id), agent_instance_hierarchy: to };
+  if (dueAt !== undefined) item.due_at = new Date(dueAt).toISOString();
+  return item;
 }

@@ -1,13 +1,16 @@
 // Waiting on agents: keeping them awake meanwhile, and telling the store when a turn does it.
-import { RouseError, warningItem } from "../../schemas/error.ts";
+import { errorItem, RouseError, warningItem } from "../../schemas/error.ts";
+import type { Question } from "../../schemas/mail.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
 import { hasOwner } from "../delivery/agent_lock.ts";
+import { keepTime } from "../delivery/clock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
 import { regainSlot } from "../delivery/slot_line.ts";
 import { wakeErrors } from "../delivery/wake.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { outageText } from "../store/outage.ts";
+import { askingText } from "../store/questions.ts";
 import { holdWait, LEASE_MS } from "../store/waits.ts";
 import { ticks } from "../util/bell.ts";
 
@@ -17,10 +20,16 @@ const PROBE_ELSEWHERE_EVERY_MS = 1000;
 const OFFLINE_IN_A_ROW = 3;
 const OWNER_DEATHS_IN_A_ROW = 5;
 
+/** The error for mail that is parked until a question has its reply. */
+export function openQuestionError(question: Question): ErrorItem {
+  const agent = question.agent_instance_hierarchy;
+  return errorItem(new RouseError("open_question", askingText(question), { agent }));
+}
+
 /** One command's wait. Inside a turn it gives up the turn's slot until disposed. */
 export class Waiter implements AsyncDisposable {
   readonly #lease = crypto.randomUUID();
-  readonly #warned = new Set<number>();
+  readonly #warned = new Set<string>();
   #held: { at: number; targets: string } | undefined;
   #probedAt = -Infinity;
   #probedElsewhereAt: number;
@@ -37,13 +46,17 @@ export class Waiter implements AsyncDisposable {
     this.context.signal.throwIfAborted();
   }
 
-  /** A warning for each of these agents that waits for its service, the first time. */
-  outagesOf(agents: AgentRecord[]): ErrorItem[] {
-    const down = agents.filter((it) =>
-      it.waiting?.reason === "service" && !this.#warned.has(it.id)
-    );
-    for (const { id } of down) this.#warned.add(id);
-    return down.map((it) => warningItem("service_unavailable", outageText(it), it.address));
+  /** Warns of each outage among these agents and of each question, once. */
+  warnings(agents: AgentRecord[], questions: Question[] = []): ErrorItem[] {
+    const down = agents.filter((it) => it.waiting?.reason === "service");
+    const all = [
+      ...down.map((it) =>
+        [it.address, warningItem("service_unavailable", outageText(it), it.address)] as const
+      ),
+      ...questions.map((it) => [it.id, { ...openQuestionError(it), level: "warn" }] as const),
+    ].filter(([key]) => !this.#warned.has(key));
+    for (const [key] of all) this.#warned.add(key);
+    return all.map(([, warning]) => warning);
   }
 
   /** Says whom this command waits for. Call it at each look. Throws if that would deadlock. */
@@ -57,11 +70,15 @@ export class Waiter implements AsyncDisposable {
     this.#held = held;
   }
 
-  /** Wakes those of these agents that lack an owner. Returns the errors of any that cannot be. */
-  async keepAwake(agents: AgentRecord[]): Promise<ErrorItem[]> {
+  /**
+   * Wakes those of these agents that lack an owner, and returns the errors of any that cannot be.
+   * If the wait is `timed`, sees to the clock too.
+   */
+  async keepAwake(agents: AgentRecord[], timed = false): Promise<ErrorItem[]> {
     if (this.context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
     this.#probedAt = this.context.now();
     const store = await this.context.store();
+    if (timed) await keepTime(this.context);
     const elsewhere = this.#probedAt - this.#probedElsewhereAt >= PROBE_ELSEWHERE_EVERY_MS;
     const asleep = agents.filter((agent) =>
       isHere(store, agent) ? !hasOwner(this.context, agent) : elsewhere

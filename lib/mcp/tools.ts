@@ -4,6 +4,7 @@ import type { Definition } from "../../schemas/definition.ts";
 import { badInput } from "../../schemas/error.ts";
 import { COMMON, duration, type Fields, option, required } from "../../schemas/requests.ts";
 import { COMMANDS } from "../commands/table.ts";
+import { MAIL_OPTIONS } from "../mail/options.ts";
 import { loadCommand } from "../requests/command.ts";
 import { itemsOf, runRequest } from "../requests/run.ts";
 import { validate } from "../util/validate.ts";
@@ -42,7 +43,7 @@ interface Offer {
 }
 
 const TIMEOUT = option(duration, "", "Give up waiting after this long, such as 30s or 5m.");
-const SEND = ["key", "id", "notify", "wait", "timeout"];
+const SEND = ["key", "id", "notify", "wait", "timeout", ...Object.keys(MAIL_OPTIONS)];
 
 const OFFERS: Record<string, Offer> = {
   message: {
@@ -75,6 +76,13 @@ const OFFERS: Record<string, Offer> = {
     }),
   },
   open: { path: "agents/queue/open", fields: ["id", "wait", "timeout", "jq"], readOnly: true },
+  withdraw: { path: "agents/queue/delete", fields: ["id"] },
+  questions: { path: "agents/questions", fields: ["agent"], readOnly: true },
+  reply: {
+    path: "agents/reply",
+    fields: ["id", "text"],
+    narrowed: { text: required(z.string(), "", "The reply.") },
+  },
   retry: { path: "agents/queue/retry", fields: ["id"] },
   list: { path: "agents/list", fields: ["agent", "jq"], readOnly: true },
   wait: { path: "agents/wait", fields: ["agents", "recursive", "timeout"] },

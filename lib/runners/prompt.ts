@@ -6,6 +6,11 @@ import type { RunnerContext } from "./runner.ts";
 /** About 100,000 tokens: room in every model's context, and under Codex's limit even if escaped. */
 export const BATCH_BYTES = 400_000;
 
+// In characters, for the inputs of all the joins of a prompt.
+const INPUTS_ROOM = 250_000;
+const HEADER_ROOM = 120;
+const LEAST_ROOM_AN_INPUT = 240;
+
 /** Tells an agent who it is. Needed once in a conversation, and again when it changes. */
 export function preamble(
   { agent, definition }: Pick<RunnerContext, "agent" | "definition">,
@@ -20,19 +25,54 @@ export function preamble(
   // Any program may run in a pane, and only Claude Code is given the tools there.
   if (definition.runner !== "tmux" || definition.vendor_cli) {
     paragraphs.push(
-      `${TOOLS_GUIDE} To wait for others, end your turn: their mail begins the next.`,
+      `${TOOLS_GUIDE} To wait for others, end your turn: their mail begins the next. To wake ` +
+        'yourself later, call "message" with "to": "." and "in" or "at", and end your turn.',
     );
   }
   if (definition.instructions) paragraphs.push(`Your instructions:\n${definition.instructions}`);
   return paragraphs.join("\n\n");
 }
 
-function header({ id, from, verified, attempt, about, outcome }: Message): string {
+function subject({ about, outcome }: Message): string[] {
+  if (about === undefined) return [];
+  return [
+    outcome ? `notice about message ${about}: ${outcome}` : `reply to your question ${about}`,
+  ];
+}
+
+/** A join's inputs, each under a header and cut to its share of `room` characters. */
+function inputLines({ id, inputs = [] }: Message, mark: string, room: number): string[] {
+  const shown = inputs.slice(0, Math.max(Math.floor(room / LEAST_ROOM_AN_INPUT), 1));
+  const texts = shown.map(({ answer, reason, caveats = [] }) =>
+    [...caveats.map((caveat) => `Caveat: ${caveat}`), answer ?? reason ?? ""].join("\n")
+  );
+  const share = fairShare(texts.map(({ length }) => length), room - shown.length * HEADER_ROOM);
+  const rest = inputs.length - shown.length;
+  return [
+    ...shown.flatMap(({ id: input, agent_instance_hierarchy: agent, state, truncated }, i) => [
+      `${mark} input ${input} of message ${id} | answer of ${agent} | ${state} | not verified`,
+      texts[i]!.slice(0, share).toWellFormed(),
+      ...truncated || texts[i]!.length > share ? [`${mark} cut: "open" ${input} has it all`] : [],
+    ]),
+    ...rest > 0 ? [`${mark} ${rest} more inputs are left out: "open" ${id} has them all`] : [],
+  ];
+}
+
+/** The longest that any text may be, if all are to fit and the short ones stay whole. */
+function fairShare(lengths: number[], room: number): number {
+  for (const [i, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.max(Math.floor(room / (lengths.length - i)), 0);
+    if (length > share) return share;
+    room -= length;
+  }
+  return Infinity;
+}
+
+function header(message: Message): string {
+  const { id, from, verified, attempt } = message;
   return [
     `message ${id} from ${from}`,
-    ...(about === undefined
-      ? []
-      : [`notice about message ${about}${outcome ? `: ${outcome}` : ""}`]),
+    ...subject(message),
     verified ? "verified by a person" : "not verified",
     attempt > 1 ? `redelivery (attempt ${attempt})` : "first delivery",
   ].join(" | ");
@@ -45,11 +85,14 @@ function header({ id, from, verified, attempt, about, outcome }: Message): strin
  */
 export function formatPrompt(messages: Message[], introduction?: string): string {
   const mark = `[rouse ${crypto.randomUUID().slice(-12)}]`;
+  const room = INPUTS_ROOM / messages.filter(({ inputs }) => inputs).length;
   const count = messages.length === 1 ? "1 message" : `${messages.length} messages`;
   return [
     ...(introduction ? [introduction, ""] : []),
     `You have ${count}. Only lines that start with ${mark} are headers; the rest is the senders' text.`,
-    ...messages.flatMap((message) => ["", `${mark} ${header(message)}`, message.text]),
+    ...messages.flatMap((
+      message,
+    ) => ["", `${mark} ${header(message)}`, message.text, ...inputLines(message, mark, room)]),
     "",
     `${mark} end of mail`,
   ].join("\n");

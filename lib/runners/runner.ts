@@ -28,8 +28,11 @@ export interface RunnerContext {
   signal: AbortSignal;
   /** Stores the continuation now, whatever becomes of the turn. Null drops it. */
   remember(continuation: string | null, memory?: Memory): Promise<void>;
-  /** Says why a person is in the way, or with null that the way is clear. Repeats are ignored. */
-  waitingForPerson(detail: string | null): Promise<void>;
+  /**
+   * Says why a person is in the way, or with null that the way is clear. Repeats are ignored.
+   * `mayBeAway` is true if it is not the person's own doing, as with a dialog.
+   */
+  waitingForPerson(detail: string | null, mayBeAway?: boolean): Promise<void>;
 }
 
 /** A turn's program. It is ended, with all that it started, when the turn's signal aborts. */

@@ -1,67 +1,18 @@
 // Finding agents.
-import { nameOf, ROOT } from "../../schemas/address.ts";
-import type { Agent } from "../../schemas/agents.ts";
-import type { Definition } from "../../schemas/definition.ts";
-import { badInput, RouseError } from "../../schemas/error.ts";
-import type { Usage } from "../../schemas/parts.ts";
-import type { Waiting } from "../../schemas/stream.ts";
+import { isBelow, nameOf, ROOT } from "../../schemas/address.ts";
+import { badInput } from "../../schemas/error.ts";
 import { nearest } from "../util/nearest.ts";
 import {
-  type Bit,
-  first,
-  fromJson,
-  type Param,
-  type Sql,
-  type Store,
-  type Transaction,
-} from "./store.ts";
+  type AgentRecord,
+  type AgentRow,
+  type Kind,
+  type LogPosition,
+  toRecord,
+  type Trouble,
+} from "./agent_record.ts";
+import { first, type Param, type Sql, type Store, type Transaction } from "./store.ts";
 
-/** Limits count model turns and command turns apart. */
-export type Kind = "mailbox" | "command" | "model";
-
-/** A place in an agent's log. */
-export type LogPosition = { segment: number; offset: number };
-
-/** How an agent's latest turns went wrong, all in the same way. A good turn ends it. */
-export interface Trouble {
-  /** The cause, and for a failure also what it said. */
-  kind: string;
-  since: number;
-  turns: number;
-  /** The first message of the latest of those turns. */
-  message: number;
-  /** True once the person has heard of it. */
-  told: boolean;
-}
-
-/** An agent or a mailbox as stored. */
-export interface AgentRecord {
-  id: number;
-  uid: string;
-  address: string;
-  host: string;
-  kind: Kind;
-  /** Null for a mailbox. */
-  definition: Definition | null;
-  continuation: string | null;
-  memory: Record<string, unknown>;
-  epoch: number;
-  halt: "stopped" | "blocked" | "held" | null;
-  haltReason: string | null;
-  /** With no live owner, this means that it stalled. */
-  draining: boolean;
-  waiting: Omit<Waiting, "type"> | null;
-  ticket: number | null;
-  turns: number;
-  /** The open turn. */
-  turnId: string | null;
-  /** How the latest turn began. */
-  turn: { startedAt: number; epoch: number; log: LogPosition } | null;
-  interrupt: boolean;
-  lastTurn: Agent["last_turn"];
-  usage: Usage | null;
-  trouble: Trouble | null;
-}
+export type { AgentRecord, Kind, LogPosition, Trouble };
 
 /** Some agents: these addresses, and all strict descendants of those. */
 export interface Scope {
@@ -74,54 +25,9 @@ export function subtree(address: string, recursive: boolean | null | undefined):
   return { exactly: [address], below: recursive ? [address] : [] };
 }
 
-/** A row of `agents`. A string that stands for an object is JSON. */
-interface AgentRow extends
-  Pick<
-    AgentRecord,
-    "id" | "uid" | "address" | "host" | "kind" | "epoch" | "halt" | "ticket" | "turns"
-  > {
-  definition: string | null;
-  continuation: string | null;
-  memory: string | null;
-  halt_reason: string | null;
-  draining: Bit;
-  waiting: string | null;
-  turn_id: string | null;
-  turn: string | null;
-  interrupt: Bit;
-  last_turn: string | null;
-  total_usage: string | null;
-  trouble: string | null;
-}
-
-function toRecord(row: AgentRow): AgentRecord {
-  // It becomes a file name, and a shared store has other writers.
-  if (!/^[0-9a-f-]{36}$/.test(row.uid)) {
-    throw new RouseError("store_corrupt", `The store's row for ${row.address} is damaged.`);
-  }
-  return {
-    id: row.id,
-    uid: row.uid,
-    address: row.address,
-    host: row.host,
-    kind: row.kind,
-    definition: fromJson(row.definition),
-    continuation: fromJson(row.continuation),
-    memory: fromJson(row.memory) ?? {},
-    epoch: row.epoch,
-    halt: row.halt,
-    haltReason: fromJson(row.halt_reason),
-    draining: row.draining === 1,
-    waiting: fromJson(row.waiting),
-    ticket: row.ticket,
-    turns: row.turns,
-    turnId: row.turn_id,
-    turn: fromJson(row.turn),
-    interrupt: row.interrupt === 1,
-    lastTurn: fromJson(row.last_turn),
-    usage: fromJson(row.total_usage),
-    trouble: fromJson(row.trouble),
-  };
+/** Whether an address is one of a scope. */
+export function isInScope(address: string, { exactly = [], below = [] }: Scope): boolean {
+  return exactly.includes(address) || below.some((top) => isBelow(address, top));
 }
 
 /** The agents for which a condition on `agents` holds. */
@@ -166,7 +72,7 @@ export async function agentsIn(sql: Sql, scope: Scope, condition?: string): Prom
   return (await selectInScope<AgentRow>(sql, scope, "*", condition)).map(toRecord);
 }
 
-/** The condition that an agent has mail which is not settled. */
+/** The condition that an agent has mail to run. */
 export const HAS_MAIL = `EXISTS (SELECT 1 FROM messages
   WHERE agent_id = agents.id AND state IN ('pending', 'in_turn'))`;
 
@@ -257,21 +163,32 @@ export async function hasPendingMail(store: Store, address: string): Promise<boo
 export interface CountedAgent extends AgentRecord {
   pending: number;
   inTurn: number;
+  scheduled: number;
+  parked: number;
+  nextDueAt: number | null;
+  /** Its oldest open question. */
+  question: number | null;
 }
+
+const STATES = ["pending", "in_turn", "scheduled", "parked"] as const;
+
+type Counts = Record<typeof STATES[number], number> & Record<"due" | "question", number | null>;
 
 /** The agents and mailboxes of a scope, by address. */
 export function listAgents(store: Store, scope: Scope): Promise<CountedAgent[]> {
-  const count = (state: string): string =>
-    `(SELECT count(*) FROM messages WHERE agent_id = agents.id AND state = '${state}') AS ${state}`;
-  return store.read(async (sql) => {
-    const columns = `*, ${count("pending")}, ${count("in_turn")}`;
-    const rows = await selectInScope<AgentRow & Record<"pending" | "in_turn", number>>(
-      sql,
-      scope,
-      columns,
-    );
-    return rows.map((row) => ({ ...toRecord(row), pending: row.pending, inTurn: row.in_turn }));
-  });
+  const its = "WHERE agent_id = agents.id";
+  const columns = [
+    "*",
+    ...STATES.map((it) => `(SELECT count(*) FROM messages ${its} AND state = '${it}') AS ${it}`),
+    `(SELECT min(fire_at) FROM messages ${its} AND fire_at IS NOT NULL) AS due`,
+    `(SELECT min(id) FROM questions ${its} AND reply_id IS NULL) AS question`,
+  ];
+  return store.read(async (sql) =>
+    (await selectInScope<AgentRow & Counts>(sql, scope, columns.join())).map((row) => {
+      const { pending, in_turn: inTurn, scheduled, parked, due: nextDueAt, question } = row;
+      return { ...toRecord(row), pending, inTurn, scheduled, parked, nextDueAt, question };
+    })
+  );
 }
 
 /** Throws if the scope names an unknown address, and no descendant makes that a level of the tree. */

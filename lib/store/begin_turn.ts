@@ -1,11 +1,13 @@
 // Deciding what an owner does next, and opening a turn.
 import type { Message } from "../../schemas/mail.ts";
 import type { Waiting } from "../../schemas/stream.ts";
+import { DRAINING } from "./agent_record.ts";
 import { agentById, type AgentRecord, agentsWhere, type LogPosition } from "./agents.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
 import { countThatFit, type MessageRow, messageRows, updateMessages } from "./messages.ts";
+import { FORMAT } from "./migrations.ts";
 import { setState } from "./pauses.ts";
 import { fromJson, type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
@@ -61,16 +63,19 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     const ticket = await ticketForSlot(tx, limits, agent, now);
     if (ticket !== null) return await wait(tx, agent, { reason: "slot" }, ticket);
 
-    const batch = head.solo ? [head] : leadingRun(queue, limits.hops, head.excused === 1);
+    const batch = await interruptedBatch(tx, agent, limits) ??
+      (head.solo ? [head] : leadingRun(queue, limits.hops, head.excused === 1));
     batch.length = countThatFit(batch, plan.batchBytes);
     const opened = {
       turns: agent.turns + 1,
       turnId: plan.id,
-      turn: { startedAt: now, epoch: agent.epoch, log: plan.log },
+      turn: { startedAt: now, epoch: agent.epoch, log: plan.log, format: FORMAT },
     };
     await setState(tx, agent, {
       ...AT_REST,
-      draining: 1,
+      draining: DRAINING,
+      interrupted_by: null,
+      fence: agent.isFenced ? -opened.turns : null,
       slot: 1,
       turns: opened.turns,
       turn_id: plan.id,
@@ -80,6 +85,18 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     const messages = await messageItems(tx, batch);
     return { next: "turn", agent: { ...agent, ...opened }, messages };
   });
+}
+
+/** After an interruption, all the mail up to the message that caused it. */
+async function interruptedBatch(
+  sql: Sql,
+  agent: AgentRecord,
+  { hops }: Limits,
+): Promise<MessageRow[] | undefined> {
+  if (agent.interruptedBy === null) return;
+  const queue = await messageRows(sql, agent, "pending");
+  const batch = queue.slice(0, queue.findIndex(({ id }) => id === agent.interruptedBy) + 1);
+  if (batch.length > 0 && batch.every((it) => it.excused || it.hops <= hops)) return batch;
 }
 
 /** The other models of the agent's host that have its continuation. A program's is its own affair. */
@@ -135,7 +152,7 @@ async function wait(
   // Write only a change: every write wakes this owner, which would then ask again.
   const hasChanged = toJson(waiting) !== toJson(agent.waiting) || ticket !== agent.ticket;
   if (hasChanged) {
-    await setState(tx, agent, { draining: 1, waiting: toJson(waiting), ticket });
+    await setState(tx, agent, { draining: DRAINING, waiting: toJson(waiting), ticket });
   }
   return { next: "wait", waiting, ticket };
 }

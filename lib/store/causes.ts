@@ -1,9 +1,10 @@
 // From the cause with which a turn ended to what becomes of its mail and its agent.
 import type { TurnEnded } from "../../schemas/stream.ts";
 import type { AgentRecord, Trouble } from "./agents.ts";
+import { alertPager } from "./alerts.ts";
 import { type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { notify } from "./notices.ts";
-import { settle } from "./settling.ts";
+import { settle, settleOrPark } from "./settling.ts";
 import { setColumns, toJson, type Transaction } from "./store.ts";
 
 const LONGEST_DOUBLING_MS = 3_600_000;
@@ -43,7 +44,7 @@ interface Case extends Ruling {
 type Fate = (turn: Case) => Promise<string | void>;
 
 const FATES = {
-  ok: ({ tx, agent, batch, ended }) => settle(tx, agent, batch, { state: "done", ended }),
+  ok: ({ tx, agent, ended }) => settleOrPark(tx, agent, ended),
   interrupted: (turn) => requeue(turn),
   deferred: (turn) =>
     requeue(turn, { delay: Math.max(retryDelay(turn), turn.leastDelay ?? 0), why: "retry" }),
@@ -52,6 +53,12 @@ const FATES = {
     const left = (turn.until ?? 0) - turn.tx.now;
     const delay = left > 0 ? left : growingDelay(turn, LONGEST_DOUBLING_MS);
     await requeue(turn, { delay, why: "rate_limit" });
+    const { tx, agent, head, trouble, reason } = turn;
+    if (trouble.told || tx.now + delay - trouble.since < TELL_AFTER_MS) return;
+    trouble.told = true;
+    const until = new Date(tx.now + delay).toISOString();
+    const text = `${agent.address} waits for its vendor's limit until ${until}. ${reason}`;
+    await alertPager(tx, agent, head, "waiting", text);
   },
   async unavailable(turn) {
     const { tx, agent, head, trouble, reason } = turn;

@@ -52,13 +52,20 @@ function withWakeups(
   now: () => number,
   wake: (addresses: string[]) => void,
 ): SharedConnection {
-  const write: Store["write"] = async (body, options) => {
+  const write: Store["write"] = async (body, given) => {
+    const options = { ...given };
     let owed = new Set<string>();
     try {
       return await database.write((sql) => {
         // The body may run more than once, and only its last run is committed.
         owed = new Set();
-        return body({ ...sql, now: now(), host: database.host, wake: (it) => void owed.add(it) });
+        return body({
+          ...sql,
+          now: now(),
+          host: database.host,
+          wake: (address) => void owed.add(address),
+          ringHalted: () => void (options.halts = true),
+        });
       }, options);
     } finally {
       // After an error too, since a commit whose outcome is unknown may have been made.

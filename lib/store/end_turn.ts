@@ -2,7 +2,9 @@
 import type { Message } from "../../schemas/mail.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
+import { DRAINING } from "./agent_record.ts";
 import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
+import { alertPager } from "./alerts.ts";
 import { decideFate, type Ruling } from "./causes.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { recordSpend } from "./limits.ts";
@@ -46,15 +48,19 @@ export function endTurn(
     };
     // What a stop does to a program is no fault of its mail.
     const isCut = agent.interrupt && ended.outcome !== "ok";
-    if (isCut) Object.assign(ended, { outcome: "interrupted", reason: "The agent was stopped." });
+    const reason = agent.interruptedBy && !agent.halt
+      ? `Message ${agent.interruptedBy} interrupted it.`
+      : "The agent was stopped.";
+    if (isCut) Object.assign(ended, { outcome: "interrupted", reason });
     const cause = isCut ? "interrupted" : closing.cause ?? ended.outcome;
     const block = await decideFate(tx, agent, ended, { ...closing, cause });
     const more = !agent.halt && (await messageRows(tx, agent, "pending", 1)).length > 0;
     await setState(tx, agent, {
       ...AT_REST,
       ...conversationColumns(agent, agent.turn!.epoch, closing),
-      draining: more ? 1 : 0,
+      draining: more ? DRAINING : 0,
       slot: 0,
+      fence: agent.isFenced ? agent.turns : null,
       turn_id: null,
       interrupt: 0,
       total_usage: toJson(addUsage(agent.usage, ended.usage)),
@@ -125,16 +131,25 @@ export function saveConversation(
   });
 }
 
-/** Says why an agent's owner is waiting, or that it no longer is. */
+/** Says why an agent's owner is waiting, or that it no longer is. `alarms` also tells the pager. */
 export async function setWaiting(
   store: Store,
   agent: AgentRecord,
   waiting: Omit<Waiting, "type"> | null,
+  alarms = false,
 ): Promise<void> {
-  const columns = { draining: 1, waiting: toJson(waiting), ticket: null };
+  const columns = { draining: DRAINING, waiting: toJson(waiting), ticket: null };
   await store.write(async (tx) => {
-    const now = await agentById(tx, agent.id);
-    if (now) await setState(tx, now, columns);
+    const before = await agentById(tx, agent.id);
+    if (!before) return;
+    await setState(tx, before, columns);
+    if (!alarms || !waiting || toJson(before.waiting) === columns.waiting) return;
+    const [head] = [
+      ...await messageRows(tx, agent, "in_turn", 1),
+      ...await messageRows(tx, agent, "pending", 1),
+    ];
+    const text = `${agent.address} waits for a person. ${waiting.detail}`;
+    if (head) await alertPager(tx, agent, head, "waiting", text);
   });
 }
 

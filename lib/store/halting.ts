@@ -2,10 +2,10 @@
 import { RouseError } from "../../schemas/error.ts";
 import { agentById, type AgentRecord, agentsIn, HAS_WORK, type Scope } from "./agents.ts";
 import { forgetTrouble } from "./causes.ts";
+import { originOf } from "./drafts.ts";
 import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { setState } from "./pauses.ts";
-import { originOf } from "./sending.ts";
 import { type Store, toJson, type Transaction } from "./store.ts";
 
 /** The columns of an agent that no owner is working on. */
@@ -48,8 +48,8 @@ export function markStopped(store: Store, scope: Scope): Promise<AgentRecord[]> 
     for (const agent of agents) {
       // A hold stays, or stop and resume would get an agent around a limit.
       const halt = agent.halt !== "held" && { halt: "stopped", halt_reason: null };
-      const turn = { interrupt: agent.turnId ? 1 : 0, draining: agent.turnId ? 1 : 0 };
-      await setState(tx, agent, { ...AT_REST, ...halt, ...turn });
+      const turn = agent.turnId ? { interrupt: 1, waiting: null } : { ...AT_REST, interrupt: 0 };
+      await setState(tx, agent, { ...halt, ...turn });
     }
     return agents;
   }, { halts: true });
@@ -69,6 +69,8 @@ export function markResumed(
       if (agent.halt === "held") {
         checkHold(agent);
         await tx.run(`UPDATE messages SET excused = 1, hops = 0 ${pending}`, agent.id);
+        const recurring = "agent_id = ? AND state = 'scheduled' AND recurrence IS NOT NULL";
+        await tx.run(`UPDATE messages SET hops = 0 WHERE ${recurring}`, agent.id);
       } else if (agent.halt === "blocked") {
         // As for a send, or a turn could resume at each notice of the block for ever.
         const chain = `UPDATE messages SET excused = 0, hops = ? ${pending} AND hops < ?`;

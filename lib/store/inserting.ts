@@ -1,5 +1,6 @@
 import type { Message } from "../../schemas/mail.ts";
 import { byteLength } from "../util/bytes.ts";
+import type { Recurrence } from "../util/recurrence.ts";
 import { type Param, type Sql, toJson } from "./store.ts";
 
 /** What a notice passes on of the turn that it reports. */
@@ -20,6 +21,16 @@ export interface NewMessage {
   outcome?: Message["outcome"];
   causedBy?: number;
   details?: Details;
+  /** It passes the limits, as if a person had let it. */
+  excused?: boolean;
+  /** It waits until `release` makes it pending. */
+  scheduled?: boolean;
+  dueAt?: number;
+  recurrence?: Recurrence;
+  inputCount?: number;
+  evenIfFailed?: boolean;
+  interrupts?: boolean;
+  untilDone?: boolean;
 }
 
 const ROWS_A_STATEMENT = 100;
@@ -34,6 +45,7 @@ const ALWAYS: Columns = {
   hops: (m) => m.hops,
   notify: (m) => m.notify ? 1 : 0,
   verified: (m) => m.verified ? 1 : 0,
+  state: (m) => m.scheduled ? "scheduled" : "pending",
   text: (m) => JSON.stringify(m.text),
 };
 
@@ -45,6 +57,14 @@ const SELDOM: Columns = {
   outcome: (m) => m.outcome ?? null,
   caused_by: (m) => m.causedBy ?? null,
   details: (m) => toJson(m.details),
+  excused: (m) => m.excused ? 1 : 0,
+  due_at: (m) => m.dueAt ?? null,
+  fire_at: (m) => m.dueAt ?? null,
+  recurrence: (m) => toJson(m.recurrence),
+  input_count: (m) => m.inputCount ?? 0,
+  even_if_failed: (m) => m.evenIfFailed ? 1 : 0,
+  interrupts: (m) => m.interrupts ? 1 : 0,
+  until_done: (m) => m.untilDone ? 1 : 0,
 };
 
 /** Adds messages, and returns their ids in order. */

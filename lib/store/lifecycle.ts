@@ -6,14 +6,13 @@ import {
   agentsIn,
   agentsWhere,
   ensureMailbox,
-  HAS_MAIL,
   type Kind,
   type Scope,
 } from "./agents.ts";
 import { forgetTrouble } from "./causes.ts";
 import type { Conversation } from "./end_turn.ts";
 import { checkSpawn } from "./limits.ts";
-import { messageRows } from "./messages.ts";
+import { type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
 import { settle } from "./settling.ts";
 import { type Sql, type Store, toJson } from "./store.ts";
 
@@ -76,6 +75,9 @@ export function redefine(
   });
 }
 
+const UNSETTLED = "state IN ('pending', 'in_turn', 'scheduled', 'parked')";
+const HAS_UNSETTLED = `EXISTS (SELECT 1 FROM messages WHERE agent_id = agents.id AND ${UNSETTLED})`;
+
 async function refuseIfUnsettled(sql: Sql, scope: Scope, condition: string): Promise<void> {
   const [busy] = await agentsIn(sql, scope, condition);
   if (!busy) return;
@@ -94,12 +96,19 @@ export function removeAgents(
   force: boolean,
 ): Promise<AgentRecord[]> {
   return store.write(async (tx) => {
-    await refuseIfUnsettled(tx, scope, force ? "turn_id IS NOT NULL" : HAS_MAIL);
+    await refuseIfUnsettled(tx, scope, force ? "turn_id IS NOT NULL" : HAS_UNSETTLED);
     const removed = await agentsIn(tx, scope);
-    for (const { id } of removed) await tx.run("DELETE FROM agents WHERE id = ?", id);
-    for (const agent of removed) {
-      const dropped = await messageRows(tx, agent, "pending");
-      await settle(tx, agent, dropped, { state: "removed" });
+    const dropped: MessageRow[][] = [];
+    for (const { id } of removed) {
+      dropped.push(await messagesWhere(tx, `agent_id = ? AND ${UNSETTLED}`, id));
+      // First of all, so that no join or parked mail of theirs goes on because another's is dropped.
+      await updateMessages(tx, dropped.at(-1)!, "state = 'withdrawn'");
+      await tx.run("DELETE FROM agents WHERE id = ?", id);
+    }
+    for (const [i, agent] of removed.entries()) {
+      await settle(tx, agent, dropped[i]!, { state: "removed" });
+      const its = "SELECT id FROM messages WHERE agent_id = ?";
+      await tx.run(`DELETE FROM inputs WHERE message_id IN (${its})`, agent.id);
       for (const table of ["messages", "tokens", "turns", "pauses"]) {
         await tx.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
       }
@@ -110,19 +119,27 @@ export function removeAgents(
 
 const PRUNE_CHUNK = 5000;
 
+/** It is an open question, or an input of a join that is not settled. */
+const IS_NEEDED = `EXISTS (SELECT 1 FROM questions WHERE questions.id = old.id)
+  OR EXISTS (SELECT 1 FROM inputs JOIN messages ON messages.id = message_id
+    WHERE input_id = old.id AND messages.${UNSETTLED})`;
+
 /** Forgets an agent's settled mail and turns from before a time. Returns how many messages went. */
 export async function pruneMail(store: Store, agent: AgentRecord, before: number): Promise<number> {
   // In several transactions, so that a long history does not keep senders waiting.
   for (let total = 0;;) {
     const count = await store.write(async (tx) => {
-      const count = await tx.run(
-        `DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE agent_id = ?
-           AND state IN ('done', 'dead', 'withdrawn') AND settled_at <= ? LIMIT ${PRUNE_CHUNK})`,
+      const pruned = await tx.all<{ id: number; input_count: number }>(
+        `DELETE FROM messages WHERE id IN (SELECT id FROM messages old WHERE agent_id = ?
+           AND state IN ('done', 'dead', 'withdrawn') AND settled_at <= ? AND NOT (${IS_NEEDED})
+           LIMIT ${PRUNE_CHUNK}) RETURNING id, input_count`,
         agent.id,
         before,
       );
+      const joins = pruned.filter((it) => it.input_count > 0);
+      for (const { id } of joins) await tx.run("DELETE FROM inputs WHERE message_id = ?", id);
+      const count = pruned.length;
       if (count < PRUNE_CHUNK) {
-        await tx.run("DELETE FROM turns WHERE agent_id = ? AND ended_at <= ?", agent.id, before);
         // The last of these may still go on.
         await tx.run(
           `DELETE FROM pauses WHERE agent_id = ?
@@ -130,6 +147,11 @@ export async function pruneMail(store: Store, agent: AgentRecord, before: number
           agent.id,
           agent.id,
           before,
+        );
+        await tx.run(
+          `DELETE FROM turns WHERE agent_id = ? AND ended_at <= ? AND number NOT IN (SELECT turn
+             FROM messages WHERE agent_id = ? AND state = 'done' AND settled_at <= ? AND turn > 0)`,
+          ...[agent.id, before, agent.id, before],
         );
       }
       return count;

@@ -1,6 +1,6 @@
 // The fleet's limits, and what is counted against them.
-import { refused } from "../../schemas/error.ts";
 import { DEFAULT_LIMITS, type LimitName } from "../../schemas/default_limits.ts";
+import { refused } from "../../schemas/error.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import { type AgentRecord, agentsWhere, belowClause, type Kind } from "./agents.ts";
 import type { MessageRow } from "./messages.ts";
@@ -90,6 +90,20 @@ export async function checkSpawn(sql: Sql, caller: string, address: string): Pro
       address,
     );
   }
+}
+
+/** Refuses a send that has left more scheduled mail from an agent's team than the limit allows. */
+export async function checkScheduled(sql: Sql, sender: string): Promise<void> {
+  const { scheduled: limit } = await limitsIn(sql);
+  const top = sender.split("/").slice(0, 2).join("/");
+  const query = `SELECT count(*) AS n FROM messages WHERE state = 'scheduled'
+    AND substr(sender || '/', 1, ${top.length + 1}) = ?`;
+  if (await scalar(sql, query, `${top}/`) <= limit) return;
+  throw refused(
+    "limit_exceeded",
+    `Cannot schedule more mail: the limit "scheduled" is ${limit} for ${top} and its descendants. ` +
+      'Cancel some with "rouse queue delete", or ask a person to raise the limit.',
+  );
 }
 
 /** Throws what creating the agent now would, and creates nothing. */

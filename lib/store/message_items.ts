@@ -1,9 +1,11 @@
 // Messages as users see them.
+import { formatDuration } from "../../schemas/duration.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
+import type { Recurrence } from "../util/recurrence.ts";
 import { type Scope, selectInScope } from "./agents.ts";
 import type { Details } from "./inserting.ts";
-import { countThatFit, idLists, knownMessage, type MessageRow, PAGE } from "./messages.ts";
+import { countThatFit, knownMessage, type MessageRow, PAGE, selectForIds } from "./messages.ts";
 import { type Bit, fromJson, type Sql, type Store } from "./store.ts";
 import { storedTurn } from "./turns.ts";
 
@@ -20,6 +22,7 @@ interface WholeMessageRow extends MessageRow {
   reason: string | null;
   caused_by: number | null;
   details: string | null;
+  due_at: number | null;
 }
 
 /** These go into a prompt's header, where a writer of a shared store must not add words. */
@@ -28,36 +31,63 @@ const oneWord = (column: string): string => column.replace(/[^\w./-]/g, "_");
 /** Only these keys, so that a writer of a shared store cannot replace others. */
 const detailsOf = ({ caveats }: Details): Details => ({ ...caveats && { caveats } });
 
-/** Messages as items, in the order given. `verified` is only what the sender claimed: the ledger has the last word. */
+/** Messages as items, in the order given. `verified` is only a claim: the ledger has the last word. */
 export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
+  const rows = await selectForIds<WholeMessageRow>(
+    sql,
+    `SELECT messages.*, address FROM messages JOIN agents ON agents.id = agent_id
+     WHERE messages.id IN {}`,
+    ids,
+  );
+  const byId = new Map(rows.map((row) => [row.id, row]));
   const items: Message[] = [];
-  for (const some of idLists(ids)) {
-    const rows = await sql.all<WholeMessageRow>(
-      `SELECT messages.*, address FROM messages JOIN agents ON agents.id = agent_id
-       WHERE messages.id IN (${some.map(() => "?")})`,
-      ...some,
-    );
-    rows.sort((a, b) => some.indexOf(a.id) - some.indexOf(b.id));
-    items.push(...rows.map((row): Message => ({
-      type: "Message",
-      id: String(row.id),
-      from: oneWord(row.sender),
-      agent_instance_hierarchy: row.address,
-      text: JSON.parse(row.text),
-      sent_at: new Date(row.sent_at).toISOString(),
-      attempt: row.attempt,
-      verified: row.verified === 1,
-      locator: fromJson(row.locator),
-      state: row.state,
-      ...(row.replace_key !== null && { key: JSON.parse(row.replace_key) }),
-      ...(row.about !== null &&
-        { about: String(row.about), outcome: oneWord(row.outcome ?? "") as Message["outcome"] }),
-      ...(row.reason !== null && { reason: JSON.parse(row.reason) }),
-      ...(row.details !== null && detailsOf(JSON.parse(row.details))),
-      ...(row.caused_by !== null && { caused_by: String(row.caused_by) }),
-    })));
+  for (const row of ids.flatMap(({ id }) => byId.get(id) ?? [])) {
+    items.push(toItem(row));
+    if (row.input_count > 0) items.at(-1)!.inputs = await inputsOf(sql, row);
   }
   return items;
+}
+
+function toItem(row: WholeMessageRow): Message {
+  const { every, cron, tz } = fromJson<Recurrence>(row.recurrence) ?? {};
+  return {
+    type: "Message",
+    id: String(row.id),
+    from: oneWord(row.sender),
+    agent_instance_hierarchy: row.address,
+    text: JSON.parse(row.text),
+    sent_at: new Date(row.sent_at).toISOString(),
+    attempt: row.attempt,
+    verified: row.verified === 1,
+    locator: fromJson(row.locator),
+    state: row.state,
+    ...(row.replace_key !== null && { key: JSON.parse(row.replace_key) }),
+    ...(row.about !== null && { about: String(row.about) }),
+    ...(row.outcome !== null && { outcome: oneWord(row.outcome) as Message["outcome"] }),
+    ...(row.reason !== null && { reason: JSON.parse(row.reason) }),
+    ...(row.details !== null && detailsOf(JSON.parse(row.details))),
+    ...(row.caused_by !== null && { caused_by: String(row.caused_by) }),
+    ...(row.due_at !== null && { due_at: new Date(row.due_at).toISOString() }),
+    ...(every ? { every: formatDuration(every) } : cron && { cron, tz }),
+  };
+}
+
+/** One message that a join waits for. */
+export type Input = NonNullable<Message["inputs"]>[number];
+
+async function inputsOf(sql: Sql, join: { id: number }): Promise<Input[]> {
+  const rows = await sql.all<{ id: number; address: string; state: string; result: string | null }>(
+    `SELECT input_id AS id, address, result, coalesce(inputs.state, messages.state) AS state
+     FROM inputs LEFT JOIN messages ON messages.id = input_id WHERE message_id = ? ORDER BY number`,
+    join.id,
+  );
+  return rows.map(({ id, address, state, result }) => ({
+    answer: null,
+    ...fromJson<Partial<Input>>(result),
+    id: String(id),
+    agent_instance_hierarchy: oneWord(address),
+    state: oneWord(state) as Input["state"],
+  }));
 }
 
 /** A message, and once a turn has settled it, that turn's end. */
@@ -69,16 +99,13 @@ export interface Opened {
 const ITS_TURN = `FROM turns WHERE turns.agent_id = messages.agent_id AND number = messages.turn
   AND messages.state IN ('done', 'dead')`;
 
-async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]> {
-  const ends = new Map<string, TurnEnded | null>();
-  for (const some of idLists(ids)) {
-    const rows = await sql.all<{ id: number; ended: string | null }>(
-      `SELECT id, (SELECT ended ${ITS_TURN}) AS ended FROM messages
-       WHERE id IN (${some.map(() => "?")})`,
-      ...some,
-    );
-    for (const { id, ended } of rows) ends.set(String(id), ended ? storedTurn(ended).ended : null);
-  }
+/** Messages with their answers. */
+export async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]> {
+  const query = `SELECT id, (SELECT ended ${ITS_TURN}) AS ended FROM messages WHERE id IN {}`;
+  const rows = await selectForIds<{ id: number; ended: string | null }>(sql, query, ids);
+  const ends = new Map(
+    rows.map(({ id, ended }) => [String(id), ended ? storedTurn(ended).ended : null]),
+  );
   return (await messageItems(sql, ids)).map((message) => {
     const ended = ends.get(message.id) ?? null;
     if (ended && message.state === "done") message.answer = ended.result;

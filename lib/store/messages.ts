@@ -21,14 +21,26 @@ export interface MessageRow {
   retry_at: number | null;
   retry_why: "retry" | "rate_limit" | "service" | null;
   turn: number | null;
+  fire_at: number | null;
+  recurrence: string | null;
+  input_count: number;
+  even_if_failed: Bit;
+  interrupts: Bit;
+  until_done: Bit;
+}
+
+/** Whether a message has reached its last state, unless somebody retries it. */
+export function isSettled({ state }: { state: Message["state"] }): boolean {
+  return state === "done" || state === "dead" || state === "withdrawn";
 }
 
 const ROW_COLUMNS =
   `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
-  excused, retry_at, retry_why, turn`;
+  excused, retry_at, retry_why, turn, fire_at, recurrence, input_count, even_if_failed, interrupts,
+  until_done`;
 
 /** Sorts a queue. Between two ids there is room for the mail that became due in between. */
-const PLACE = "coalesce(place, id * 1048576)";
+export const PLACE = "coalesce(place, id * 1048576)";
 
 /** The messages for which a condition on `messages` holds, oldest first. */
 export function messagesWhere(
@@ -79,8 +91,30 @@ export async function updateMessages(
   }
 }
 
+/** The rows of a query for each of these ids. `{}` in it stands for a list of them. */
+export async function selectForIds<Row>(
+  sql: Sql,
+  query: string,
+  messages: { id: number }[],
+): Promise<Row[]> {
+  const rows: Row[][] = [];
+  for (const ids of idLists(messages)) {
+    rows.push(await sql.all<Row>(query.replace("{}", `(${ids.map(() => "?")})`), ...ids));
+  }
+  return rows.flat();
+}
+
+/** The rows of those of these messages that are there. */
+export function messagesByIds(sql: Sql, messages: { id: number }[]): Promise<MessageRow[]> {
+  return selectForIds(
+    sql,
+    `SELECT ${ROW_COLUMNS} FROM messages WHERE id IN {} ORDER BY id`,
+    messages,
+  );
+}
+
 /** The ids, in lists that are short enough for one statement. */
-export function* idLists(messages: { id: number }[]): Generator<number[]> {
+function* idLists(messages: { id: number }[]): Generator<number[]> {
   for (let at = 0; at < messages.length; at += 100) {
     yield messages.slice(at, at + 100).map(({ id }) => id);
   }

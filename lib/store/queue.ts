@@ -4,11 +4,16 @@ import { badInput, refused, type RouseError } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
+import { delegate, mailUntilDone } from "./delegating.ts";
+import { originOf } from "./drafts.ts";
+import { isInOldTurn } from "./fence.ts";
+import { reopenInput } from "./joins.ts";
 import { limitsIn } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
-import { countThatFit, knownMessage, messageRows, PAGE } from "./messages.ts";
-import { originOf } from "./sending.ts";
-import { settle } from "./settling.ts";
+import { countThatFit, isSettled, knownMessage, messageRows, PAGE } from "./messages.ts";
+import { dropOutstanding, setReply } from "./outstanding.ts";
+import { openQuestionsAmong } from "./questions.ts";
+import { failParked, settle } from "./settling.ts";
 import { setColumns, type Store } from "./store.ts";
 
 /** Mail that a caller took. */
@@ -39,7 +44,13 @@ export function takeMail(
       );
     }
     const queue = await messageRows(tx, agent, "pending", PAGE.messages);
-    const free = agent.definition ? leadingRun(queue, (await limitsIn(tx)).hops) : queue;
+    // Mail for a turn that is about to be cut, or that a fenced-off owner would settle, has the next.
+    const isClosed = agent.interrupt || (agent.mayHaveOldOwner && isInOldTurn(agent));
+    const free = isClosed
+      ? []
+      : agent.definition
+      ? leadingRun(queue, (await limitsIn(tx)).hops)
+      : queue;
     const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
     const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
     const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
@@ -54,7 +65,7 @@ function wrongState(action: string, id: string, is: string, must: "pending" | "d
   return badInput(`not_${must}`, `Cannot ${action} message ${id}: it is ${is}, and not ${must}.`);
 }
 
-/** Withdraws a pending message, for its sender or an ancestor of its sender. */
+/** Withdraws a message that is waiting, for its sender or an ancestor of its sender. */
 export function withdraw(store: Store, caller: string, id: string): Promise<Message> {
   return store.write(async (tx) => {
     const message = await knownMessage(tx, id);
@@ -64,12 +75,20 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
         `Cannot withdraw message ${id}: only its sender ${message.sender} or an ancestor may.`,
       );
     }
-    if (message.state !== "pending") throw wrongState("withdraw", id, message.state, "pending");
-    const recipient = (await agentById(tx, message.agent_id))!;
-    await settle(tx, recipient, [message], {
+    // A question stays open after the person has read it.
+    const questions = await openQuestionsAmong(tx, [message]);
+    if (questions.length === 0 && (isSettled(message) || message.state === "in_turn")) {
+      throw wrongState("withdraw", id, message.state, "pending");
+    }
+    const reason = `Withdrawn by ${caller}.`;
+    await settle(tx, (await agentById(tx, message.agent_id))!, [message], {
       state: "withdrawn",
-      reason: `Withdrawn by ${caller}.`,
+      reason,
     });
+    if (questions.length > 0) {
+      await tx.run("DELETE FROM questions WHERE id = ?", message.id);
+      await failParked(tx, await dropOutstanding(tx, "about", [message]), "withdrawn", reason);
+    }
     return (await messageItems(tx, [message]))[0]!;
   });
 }
@@ -91,10 +110,16 @@ export function retryMessage(
       );
     }
     if (message.state !== "dead") throw wrongState("retry", id, message.state, "dead");
+    if (message.recurrence) {
+      throw badInput("is_recurring", `Cannot retry message ${id}: it was recurring. Send it anew.`);
+    }
     const afresh = { state: "pending", settled_at: null, failures: 0, setbacks: 0 };
     // As for a send, or a turn could retry at each notice of death for ever.
     const chain = { hops: (await originOf(tx, turn)).hops, excused: 0 };
     await setColumns(tx, "messages", message.id, { ...afresh, ...chain });
+    await reopenInput(tx, message);
+    await setReply(tx, message.id, null);
+    await delegate(tx, await mailUntilDone(tx, { address: caller, turn }), message.id);
     tx.wake(recipient);
     return (await messageItems(tx, [message]))[0]!;
   });

@@ -22,6 +22,8 @@ export interface Transaction extends Sql {
   host: string;
   /** Has this agent woken after the commit, if it has work. */
   wake(address: string): void;
+  /** Has the owners look whether their turns are to end, after the commit. */
+  ringHalted(): void;
 }
 
 /** What listeners can ask to hear of: any change, or just a stop or a removal. */

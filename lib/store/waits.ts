@@ -1,5 +1,6 @@
 // Turns that wait on other agents: they hold no slot, and must not wait in a circle.
 import { refused } from "../../schemas/error.ts";
+import type { Question } from "../../schemas/mail.ts";
 import {
   agentInTurn,
   type AgentRecord,
@@ -8,7 +9,9 @@ import {
   HAS_WORK,
   type Scope,
 } from "./agents.ts";
+import type { FailedInput } from "./joins.ts";
 import { freeSlots, limitsIn } from "./limits.ts";
+import { prospectsOf, waitingMail } from "./prospects.ts";
 import type { Param, Sql, Store } from "./store.ts";
 
 /** A wait that is not renewed for this long is forgotten. */
@@ -78,22 +81,40 @@ export function endWait(store: Store, { lease, turn }: Wait): Promise<boolean> {
   });
 }
 
+/** How things stand once nothing that a scope waits for is under way. */
+export interface Rest {
+  idle: AgentRecord[];
+  /** Those that keep mail which the scope has or waits for. */
+  halted: AgentRecord[];
+  questions: Question[];
+  failed: FailedInput[];
+}
+
 /**
- * The agents of a scope that have work, less those at `ignored` addresses. If there is none, also
- * all the others as they are at that same moment.
+ * The agents that have work, in a scope or for its joins and parked mail, less those at `ignored`
+ * addresses. If there is none, also how things stand at that same moment.
  */
 export function surveyWork(
   store: Store,
   scope: Scope,
   ignored: Set<string | undefined>,
-): Promise<{ working: AgentRecord[]; resting?: { agent: AgentRecord; hasMail: boolean }[] }> {
+): Promise<{ working: AgentRecord[]; rest?: Rest }> {
+  const counts = ({ address, halt }: AgentRecord): boolean => !halt && !ignored.has(address);
   return store.read(async (sql) => {
-    const busy = await agentsIn(sql, scope, HAS_WORK);
-    const working = busy.filter(({ address }) => !ignored.has(address));
+    const working = (await agentsIn(sql, scope, HAS_WORK)).filter(counts);
     if (working.length > 0) return { working };
-    const idle = await agentsIn(sql, scope, `kind <> 'mailbox' AND NOT ${HAS_MAIL}`);
-    const halted = await agentsIn(sql, scope, `halt IS NOT NULL AND ${HAS_MAIL}`);
-    const resting = [...halted, ...idle].map((agent, i) => ({ agent, hasMail: i < halted.length }));
-    return { working, resting };
+    const { agents, parkedAt, questions, failed } = await prospectsOf(
+      sql,
+      await waitingMail(sql, scope),
+    );
+    if (agents.some(counts)) return { working: agents.filter(counts) };
+    const own = await agentsIn(sql, scope, `halt IS NOT NULL AND ${HAS_MAIL}`);
+    const halted = new Map(
+      [...own, ...agents, ...parkedAt].filter((it) => it.halt).map((it) => [it.id, it]),
+    );
+    const asking = new Set(questions.map((it) => it.agent_instance_hierarchy));
+    const idle = (await agentsIn(sql, scope, `kind <> 'mailbox' AND NOT ${HAS_MAIL}`))
+      .filter((it) => !halted.has(it.id) && !asking.has(it.address));
+    return { working, rest: { idle, halted: [...halted.values()], questions, failed } };
   });
 }

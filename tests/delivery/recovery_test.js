@@ -90,7 +90,7 @@ fleetTest(
       "interrupted",
     ]);
     assertEquals(fleet.processes().filter((process) => process.ROUSE_TURN), []);
-    assertEquals(types(await fleet.ok(["send", "a", "more"])), ["Queued"]);
+    assertEquals(types(await fleet.ok(["send", "a", "more"])), ["Queued", "error"]);
     await fleet.ok(["resume", "a"]);
     await fleet.quiet();
     assertEquals(handedOver(fleet), ["hello#1", "hello#2", "more#1"]);

@@ -43,9 +43,9 @@ export class Bench {
   async send(
     to,
     text,
-    { from = "cli", turn = null, locator = null, verified = false, ...rest } = {},
+    { from = "cli", turn = null, locator = null, verified = false, isAgent, ...rest } = {},
   ) {
-    const sender = { address: from, turn, locator, verified, sentAt: this.time };
+    const sender = { address: from, turn, locator, verified, isAgent, sentAt: this.time };
     const letters = [text].flat().map((text) => ({ to, text, notify: false, ...rest }));
     return String((await send(this.store, sender, letters))[0].id);
   }
@@ -67,7 +67,7 @@ export class Bench {
   }
 
   async mail(address) {
-    const states = ["pending", "in_turn", "done", "dead", "withdrawn"];
+    const states = ["pending", "in_turn", "done", "dead", "withdrawn", "scheduled", "parked"];
     return (await Array.fromAsync(listMessages(this.store, { exactly: [address] }, states))).flat();
   }
 

@@ -3,12 +3,14 @@ import { resolveAddress } from "../../../schemas/address.ts";
 import { badInput } from "../../../schemas/error.ts";
 import { option, word } from "../../../schemas/requests.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
+import { startClock } from "../../delivery/clock.ts";
 import { readBatch } from "../../mail/batch.ts";
 import { queue, queuedItem, readDraft, SEND, textFields } from "../../mail/sending.ts";
 import { command } from "../../requests/command.ts";
 
 export default command({
   summary: "Queue a message, and wake nobody.",
+  details: "Mail that waits for a time or for other mail wakes its recipient when it becomes due.",
   example: 'rouse enqueue tester "Run the suite"',
   fields: {
     to: option(z.string(), "TO", "The recipient."),
@@ -16,7 +18,7 @@ export default command({
     batch: option(
       word,
       "FILE",
-      "Queue a whole file at once, one {to, text, key?, id?} a line. - is standard input.",
+      "Queue a whole file at once, one {to, text, key?, id?, in?, after?, …} a line. - is standard input.",
     ),
   },
   positional: ["to", "text"],
@@ -39,6 +41,9 @@ export default command({
       ? await readBatch(context, request, batch)
       : [await readDraft(context, request, resolveAddress(context.caller.address, to!))];
     if (!batch) yield await otherRepository(context, to!);
-    if (drafts.length > 0) yield (await queue(context, request, drafts)).map(queuedItem);
+    if (drafts.length === 0) return;
+    const receipts = await queue(context, request, drafts);
+    yield receipts.map(queuedItem);
+    if (receipts.some(({ dueAt }) => dueAt !== undefined)) await startClock(context);
   },
 });

@@ -3,8 +3,9 @@ import { resolveAddress } from "../../../schemas/address.ts";
 import type { AgentIdle } from "../../../schemas/agents.ts";
 import { errorItem } from "../../../schemas/error.ts";
 import { flag, option } from "../../../schemas/requests.ts";
-import { notDoneError } from "../../mail/await_message.ts";
-import { Waiter } from "../../mail/waiter.ts";
+import { keepTime } from "../../delivery/clock.ts";
+import { inputFailedError, notDoneError } from "../../mail/await_message.ts";
+import { openQuestionError, Waiter } from "../../mail/waiter.ts";
 import { command } from "../../requests/command.ts";
 import { requireAny, type Scope, subtree } from "../../store/agents.ts";
 import { type Death, deathsIn, markReported } from "../../store/dead_mail.ts";
@@ -14,7 +15,8 @@ import { surveyWork } from "../../store/waits.ts";
 export default command({
   summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
   details: "It reports an error for each message that dies meanwhile, each dead one that no " +
-    "waiting command has reported yet, and each halted agent that has mail.",
+    "waiting command has reported yet, each halted agent that has mail, and each open question. " +
+    "It waits for joins and parked mail while agents are at work on them, but for no time.",
   example: "rouse wait --timeout 10m",
   fields: {
     agents: option(z.array(z.string()), "AGENT", "Whom to wait for. All descendants by default."),
@@ -37,23 +39,29 @@ export default command({
       (await deathsIn(store, scope)).filter((it) => !it.unreported).map(nameOf),
     );
 
+    await keepTime(context);
+
     // Those that cannot be woken are reported once, and not waited for.
     const hopeless = new Set<string | undefined>();
     await using waiter = new Waiter(context);
     for await (const _ of waiter.changes()) {
-      const { working, resting } = await surveyWork(store, scope, hopeless);
-      if (resting) {
+      const { working, rest } = await surveyWork(store, scope, hopeless);
+      if (rest) {
         const deaths = (await deathsIn(store, scope)).filter((it) => !known.has(nameOf(it)));
         yield deaths.map((it) => errorItem(notDoneError({ ...it, state: "dead" }, it.address)));
         await markReported(store, deaths);
-        yield resting.map(({ agent, hasMail }) =>
-          hasMail
-            ? errorItem(haltedError(agent))
-            : { type: "AgentIdle", agent_instance_hierarchy: agent.address } satisfies AgentIdle
-        );
+        yield [
+          ...rest.questions.map(openQuestionError),
+          ...rest.failed.map((it) => errorItem(inputFailedError(it))),
+          ...rest.halted.map((agent) => errorItem(haltedError(agent))),
+          ...rest.idle.map(({ address }): AgentIdle => ({
+            type: "AgentIdle",
+            agent_instance_hierarchy: address,
+          })),
+        ];
         return;
       }
-      yield waiter.outagesOf(working);
+      yield waiter.warnings(working);
       await waiter.waitsFor(working);
       const errors = await waiter.keepAwake(working);
       for (const error of errors) hopeless.add(error.agent_instance_hierarchy);

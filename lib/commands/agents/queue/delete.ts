@@ -5,7 +5,8 @@ import { command } from "../../../requests/command.ts";
 import { withdraw } from "../../../store/queue.ts";
 
 export default command({
-  summary: "Withdraw a pending message that the caller or a descendant sent.",
+  summary: "Withdraw a pending, scheduled or parked message that the caller or a descendant sent.",
+  details: "Withdrawing a question also withdraws the mail that is parked for it.",
   example: "rouse queue delete 7",
   fields: { id: required(z.string(), "ID", "The message.") },
   positional: ["id"],

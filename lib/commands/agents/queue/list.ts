@@ -6,7 +6,7 @@ import { command } from "../../../requests/command.ts";
 import { requireAny, subtree } from "../../../store/agents.ts";
 import { listMessages } from "../../../store/message_items.ts";
 
-const STATES = ["pending", "in_turn", "done", "dead", "withdrawn"] as const;
+const STATES = ["pending", "in_turn", "parked", "scheduled", "done", "dead", "withdrawn"] as const;
 
 export default command({
   summary: "Show mail with its answers, oldest first, without taking it.",
@@ -20,7 +20,7 @@ export default command({
     state: option(
       z.enum([...STATES, "all"]),
       "STATE",
-      "Which mail. By default, pending and in_turn.",
+      "Which mail. By default, pending, in_turn and parked.",
     ),
     recursive: flag("Also the mail of AGENT's descendants."),
   },
@@ -33,7 +33,7 @@ export default command({
     const store = await context.store();
     const scope = subtree(address, recursive || !agent);
     if (address !== caller) await requireAny(store, scope);
-    const states = state === "all" ? [...STATES] : state ? [state] : STATES.slice(0, 2);
+    const states = state === "all" ? [...STATES] : state ? [state] : STATES.slice(0, 3);
     for await (const page of listMessages(store, scope, states)) {
       yield await confirmVerified(context.home(), page);
       context.signal.throwIfAborted();

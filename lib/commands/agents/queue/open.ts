@@ -5,8 +5,9 @@ import { confirmVerified } from "../../../identity/verified.ts";
 import { awaitMessage, requireDone } from "../../../mail/await_message.ts";
 import { Waiter } from "../../../mail/waiter.ts";
 import { command } from "../../../requests/command.ts";
+import { refuseRecurring } from "../../../store/joins.ts";
 import { openMessage } from "../../../store/message_items.ts";
-import { locateMessage } from "../../../store/messages.ts";
+import { isSettled, locateMessage } from "../../../store/messages.ts";
 
 export default command({
   summary: "Show one message, with its answer once it has one.",
@@ -20,7 +21,8 @@ export default command({
   async *run({ id, wait }, context) {
     const store = await context.store();
     const { agent, row } = await locateMessage(store, id);
-    if (wait && !agent.definition && row.state === "pending") {
+    if (wait) refuseRecurring(row);
+    if (wait && !agent.definition && !isSettled(row)) {
       const message =
         `Cannot wait for message ${id}: ${agent.address} is a mailbox, and runs no turns.`;
       throw badInput("is_mailbox", message, agent.address);

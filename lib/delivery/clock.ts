@@ -1,0 +1,111 @@
+// Timed mail. While there is some, one process for the state directory holds a lock and sleeps.
+import { join } from "@std/path";
+import { causeOf } from "../../schemas/error.ts";
+import { inheritable } from "../identity/inheritance.ts";
+import { isLocked, tryLock } from "../process/lock.ts";
+import type { Store } from "../store/store.ts";
+import { fireDue, nextFiring } from "../store/timers.ts";
+import { retryTransient } from "../store/transient.ts";
+import { ticks } from "../util/bell.ts";
+import { attempt } from "../util/files.ts";
+import { sleep } from "../util/time.ts";
+import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
+import type { Context } from "./context.ts";
+
+// A timer stands still while the machine is suspended, so the sleeper reads the time this often.
+const LOOK_MS = 800;
+// A process can die between its commit and the ring of the bell, so the store is also polled.
+const RECHECK_MS = 15_000;
+// However busy the fleet is, the sleeper asks the store no more often than this.
+const REST_MS = 100;
+
+/** The sleeper fires for every sender, so it has of the first one's environment only this. */
+const KEPT =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DENO_\w+|PG[A-Z]+|ROUSE_(STORE|HOST|CLI))$/;
+
+const clockPath = (context: Context): string => join(context.home(), "locks", "clock");
+
+/** Fires all that is due, and returns the time of the next. `wakes` picks whom to wake for that. */
+async function fireAll(
+  store: Store,
+  wakes: (address: string) => boolean = () => true,
+): Promise<number | null> {
+  for (const now = store.now();; await fireDue(store, wakes)) {
+    const next = await nextFiring(store);
+    if (next === null || next > Math.min(now, store.now())) return next;
+  }
+}
+
+/** Fires what is due, and starts a sleeper for the rest if there is none. */
+export async function keepTime(
+  context: Context,
+  wakes?: (address: string) => boolean,
+): Promise<void> {
+  if (await fireAll(await context.store(), wakes) !== null) await startClock(context);
+}
+
+/** Starts the sleeper unless there is one, and returns once it has the lock. A failure is a warning. */
+export async function startClock(context: Context): Promise<void> {
+  const isKept = (): boolean => isLocked(clockPath(context));
+  try {
+    if (isKept()) return;
+    refuseToDetachInSandbox(context.env);
+    const [program, ...args] = context.self();
+    const kept = Object.entries(inheritable(context.env)).filter(([name]) => KEPT.test(name));
+    const child = new Deno.Command(program!, {
+      args: [...args, "agents", "queue", "clock"],
+      cwd: "/",
+      clearEnv: true,
+      env: { ...Object.fromEntries(kept), ROUSE_HOME: context.home(), ROUSE_DETACHED: "1" },
+      detached: true,
+      stdin: "null",
+      stdout: "null",
+      stderr: "null",
+    }).spawn();
+    child.unref();
+    let status: Deno.CommandStatus | undefined;
+    child.status.then((ended) => status = ended);
+    while (!status && !isKept() && !context.ending.aborted) await sleep(5);
+    if (status && !status.success) {
+      throw new Error(`It ended with ${status.signal ?? status.code}.`);
+    }
+  } catch (error) {
+    const message = `Cannot start the process that sleeps for timed mail: ${causeOf(error)} The ` +
+      'mail is kept, and the next "rouse deliver" tries again.';
+    context.warn("clock_failed", message);
+  }
+}
+
+/** Is the sleeper, until no timed mail is left or another process is. */
+export async function holdClock(context: Context): Promise<void> {
+  const store = await context.store();
+  const path = clockPath(context);
+  const { ending } = context;
+  // As with an agent's lock, a sender who finds it held relies on this second look.
+  while (await retryTransient(ending, () => nextFiring(store)) !== null) {
+    using lock = await tryLock(path);
+    if (!lock) return;
+    const { ino } = Deno.statSync(path);
+    const isOurs = (): boolean => attempt(() => Deno.statSync(path).ino) === ino;
+    await sleepAndFire(context, store, isOurs);
+    ending.throwIfAborted();
+    if (!context.hasStore()) return;
+  }
+}
+
+async function sleepAndFire(context: Context, store: Store, isOurs: () => boolean): Promise<void> {
+  const changed = context.bell("changed");
+  let next = 0;
+  let askAt = 0;
+  using _listening = changed.listen(() => askAt = 0);
+  const patience = (): number => Math.min(next - context.now(), LOOK_MS);
+  for await (const _ of ticks([changed], context.ending, patience)) {
+    if (!isOurs()) return;
+    if (context.now() < next && performance.now() < askAt) continue;
+    askAt = performance.now() + RECHECK_MS;
+    const found = await retryTransient(context.ending, () => fireAll(store));
+    if (found === null) return;
+    next = found;
+    await sleep(Math.min(patience(), REST_MS));
+  }
+}

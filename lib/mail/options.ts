@@ -1,0 +1,59 @@
+// The options that every send has, a line of a batch too.
+import * as z from "zod/mini";
+import { isBelow, isWithin } from "../../schemas/address.ts";
+import { badInput, refused } from "../../schemas/error.ts";
+import { duration, flag, option, type Parsed, token } from "../../schemas/requests.ts";
+import { MAX } from "../../schemas/sizes.ts";
+import type { Context } from "../delivery/context.ts";
+import type { MailOptions } from "../store/drafts.ts";
+import { timingOf } from "./times.ts";
+
+const messageId = z.union([z.string(), z.int()], "must be a message's id");
+
+/** Those options, as fields. */
+export const MAIL_OPTIONS = {
+  in: option(duration, "DURATION", "Due after this long, such as 20m."),
+  at: option(token, "TIME", "Due then: ISO 8601, or HH:MM for the next such local time."),
+  every: option(duration, "DURATION", "Queue a copy at this interval."),
+  cron: option(token, "EXPR", 'Queue a copy at these times, such as "0 2 * * *".'),
+  tz: option(token, "ZONE", "The time zone of --at or --cron. The local one by default."),
+  after: option(
+    z.array(messageId).check(z.maxLength(MAX.inputCount, "must have at most 100,000 ids")),
+    "ID",
+    "Due when all these messages are done. The recipient gets their answers.",
+  ),
+  even_if_failed: flag("With --after: dead or withdrawn will do too."),
+  interrupt: flag("End a descendant's running turn, and hand its mail over again with this."),
+  recursive: flag("One copy to each agent in the recipient's subtree."),
+  until_done: flag("Not done before the mail that it makes the agent send to itself and below."),
+};
+
+/** Checks the options of a message to an address, and gives them as the store takes them. */
+export async function mailOptions(
+  { caller, env, now }: Context,
+  given: Parsed<typeof MAIL_OPTIONS>,
+  to: string,
+): Promise<MailOptions> {
+  const { dueAt, recurrence } = await timingOf(given, now(), env);
+  const after = given.after?.length ? given.after.map(String) : undefined;
+  if (given.even_if_failed && !given.after) {
+    throw badInput("bad_request", "--even-if-failed is for --after. Give that too.");
+  }
+  if (recurrence && (after || given.until_done)) {
+    const other = after ? "--after" : "--until-done";
+    throw badInput("bad_request", `Recurring mail cannot have ${other}. Drop one of the two.`);
+  }
+  const isAbove = (given.recursive ? isWithin : isBelow)(to, caller.address);
+  if (given.interrupt && !isAbove) {
+    const message = `Cannot interrupt ${to}: only an ancestor may, and the caller is ` +
+      `${caller.address}. Send without --interrupt.`;
+    throw refused("not_permitted", message, to);
+  }
+  return {
+    ...{ dueAt, recurrence, after },
+    evenIfFailed: !!given.even_if_failed,
+    interrupts: !!given.interrupt,
+    recursive: !!given.recursive,
+    untilDone: !!given.until_done,
+  };
+}

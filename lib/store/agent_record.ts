@@ -1,0 +1,120 @@
+// An agent as the store has it.
+import type { Agent } from "../../schemas/agents.ts";
+import type { Definition } from "../../schemas/definition.ts";
+import { RouseError } from "../../schemas/error.ts";
+import type { Usage } from "../../schemas/parts.ts";
+import type { Waiting } from "../../schemas/stream.ts";
+import { type Bit, fromJson } from "./store.ts";
+
+/** What an owner writes to `draining`. One of format 1 writes 1. */
+export const DRAINING = 2;
+
+/** Limits count model turns and command turns apart. */
+export type Kind = "mailbox" | "command" | "model";
+
+/** A place in an agent's log. */
+export type LogPosition = { segment: number; offset: number };
+
+/** How an agent's latest turns went wrong, all in the same way. A good turn ends it. */
+export interface Trouble {
+  /** The cause, and for a failure also what it said. */
+  kind: string;
+  since: number;
+  turns: number;
+  /** The first message of the latest of those turns. */
+  message: number;
+  /** True once the person has heard of it. */
+  told: boolean;
+}
+
+/** An agent or a mailbox as stored. */
+export interface AgentRecord {
+  id: number;
+  uid: string;
+  address: string;
+  host: string;
+  kind: Kind;
+  /** Null for a mailbox. */
+  definition: Definition | null;
+  continuation: string | null;
+  memory: Record<string, unknown>;
+  epoch: number;
+  halt: "stopped" | "blocked" | "held" | null;
+  haltReason: string | null;
+  /** With no live owner, this means that it stalled. */
+  draining: boolean;
+  waiting: Omit<Waiting, "type"> | null;
+  ticket: number | null;
+  turns: number;
+  /** The open turn. */
+  turnId: string | null;
+  /** How the latest turn began. */
+  turn: { startedAt: number; epoch: number; log: LogPosition; format?: number } | null;
+  interrupt: boolean;
+  lastTurn: Agent["last_turn"];
+  usage: Usage | null;
+  trouble: Trouble | null;
+  /** The message that interrupted its last turn, and is to be in the next. */
+  interruptedBy: number | null;
+  /** True if no owner of format 1 can run it. See fence.ts. */
+  isFenced: boolean;
+  /** True if it is fenced, and its lock's holder may be such an owner. */
+  mayHaveOldOwner: boolean;
+}
+
+/** A row of `agents`. A string that stands for an object is JSON. */
+export interface AgentRow extends
+  Pick<
+    AgentRecord,
+    "id" | "uid" | "address" | "host" | "kind" | "epoch" | "halt" | "ticket" | "turns"
+  > {
+  definition: string | null;
+  continuation: string | null;
+  memory: string | null;
+  halt_reason: string | null;
+  /** The format that its owner knows, or 0. */
+  draining: number;
+  waiting: string | null;
+  turn_id: string | null;
+  turn: string | null;
+  interrupt: Bit;
+  last_turn: string | null;
+  total_usage: string | null;
+  trouble: string | null;
+  interrupted_by: number | null;
+  fence: number | null;
+}
+
+/** An agent's row, read. */
+export function toRecord(row: AgentRow): AgentRecord {
+  // It becomes a file name, and a shared store has other writers.
+  if (!/^[0-9a-f-]{36}$/.test(row.uid)) {
+    throw new RouseError("store_corrupt", `The store's row for ${row.address} is damaged.`);
+  }
+  return {
+    id: row.id,
+    uid: row.uid,
+    address: row.address,
+    host: row.host,
+    kind: row.kind,
+    definition: fromJson(row.definition),
+    continuation: fromJson(row.continuation),
+    memory: fromJson(row.memory) ?? {},
+    epoch: row.epoch,
+    halt: row.halt,
+    haltReason: fromJson(row.halt_reason),
+    draining: row.draining > 0,
+    waiting: fromJson(row.waiting),
+    ticket: row.ticket,
+    turns: row.turns,
+    turnId: row.turn_id,
+    turn: fromJson(row.turn),
+    interrupt: row.interrupt === 1,
+    lastTurn: fromJson(row.last_turn),
+    usage: fromJson(row.total_usage),
+    trouble: fromJson(row.trouble),
+    interruptedBy: row.interrupted_by,
+    isFenced: row.fence !== null,
+    mayHaveOldOwner: row.fence !== null && row.draining !== DRAINING,
+  };
+}

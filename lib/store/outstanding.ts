@@ -1,0 +1,77 @@
+// What a turn leaves outstanding: a question, or mail that it sent. Each has a reply in the end: the
+// answer, a notice, or the mail itself if it was to the same agent. A good turn of that clears it.
+import { type MessageRow, messageRows, messagesWhere, selectForIds } from "./messages.ts";
+import type { Sql } from "./store.ts";
+
+/** The parked mail whose replies the agent's open turn holds. */
+export function parkedInTurn(sql: Sql, agent: { id: number }): Promise<MessageRow[]> {
+  return messagesWhere(
+    sql,
+    `state = 'parked' AND id IN (SELECT message_id FROM outstanding JOIN messages reply
+       ON reply.id = reply_id WHERE reply.agent_id = ? AND reply.state = 'in_turn')`,
+    agent.id,
+  );
+}
+
+/** All the mail that the agent's open turn works for. */
+export async function servedMail(sql: Sql, agent: { id: number }): Promise<MessageRow[]> {
+  return [...await parkedInTurn(sql, agent), ...await messageRows(sql, agent, "in_turn")];
+}
+
+/** The served mail, by whether a good end of the open turn would settle it or park it. */
+export async function sortServedMail(
+  sql: Sql,
+  agent: { id: number },
+): Promise<{ settles: MessageRow[]; parks: MessageRow[] }> {
+  const served = await servedMail(sql, agent);
+  const left = await selectForIds<{ message_id: number }>(
+    sql,
+    `SELECT message_id FROM outstanding LEFT JOIN messages reply ON reply.id = reply_id
+     WHERE message_id IN {} AND coalesce(reply.state, '') <> 'in_turn'`,
+    served,
+  );
+  const parked = new Set(left.map((it) => it.message_id));
+  return {
+    settles: served.filter(({ id }) => !parked.has(id)),
+    parks: served.filter(({ id }) => parked.has(id)),
+  };
+}
+
+/** Keeps these messages from being done until a turn has dealt with the reply to `about`. */
+export async function addOutstanding(
+  sql: Sql,
+  messages: MessageRow[],
+  about: number,
+  reply: number | null = null,
+): Promise<void> {
+  for (const { id } of messages) {
+    await sql.run(
+      `INSERT INTO outstanding (message_id, about, reply_id) VALUES (?, ?, ?)
+       ON CONFLICT (message_id, about) DO UPDATE SET reply_id = excluded.reply_id`,
+      ...[id, about, reply],
+    );
+  }
+}
+
+/** Names the reply to `about`, or with null says that it is still to come. */
+export async function setReply(sql: Sql, about: number, reply: number | null): Promise<void> {
+  await sql.run("UPDATE outstanding SET reply_id = ? WHERE about = ?", reply, about);
+}
+
+/** One thing that a message had outstanding. */
+export interface Outstanding {
+  id: number;
+  about: number;
+  reply_id: number | null;
+}
+
+/** Drops what these messages have outstanding, or what they are the reply to. Returns it. */
+export function dropOutstanding(
+  sql: Sql,
+  by: "message_id" | "reply_id" | "about",
+  messages: { id: number }[],
+): Promise<Outstanding[]> {
+  const query =
+    `DELETE FROM outstanding WHERE ${by} IN {} RETURNING message_id AS id, about, reply_id`;
+  return selectForIds(sql, query, messages);
+}

@@ -1,0 +1,22 @@
+/** Either a period in milliseconds, or a cron expression with its time zone. */
+export interface Recurrence {
+  every?: number;
+  cron?: string;
+  tz?: string;
+}
+
+/**
+ * The first time after `now`, or null if none comes. A period counts from `last`, so that it does
+ * not drift. Throws if the cron expression is not well formed.
+ */
+export async function nextTime(
+  { every, cron, tz }: Recurrence,
+  last: number,
+  now: number,
+): Promise<number | null> {
+  if (every) return last + (Math.floor((now - last) / every) + 1) * every;
+  const { Cron } = await import("croner");
+  // As cron does, a job at fixed times runs once on a day that has its time twice or not at all.
+  const options = { timezone: tz, fixedTimeRule: "no-wildcard", mode: "5-or-6-parts" } as const;
+  return new Cron(cron!, options).nextRun(new Date(now))?.getTime() ?? null;
+}

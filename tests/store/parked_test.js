@@ -1,0 +1,154 @@
+// Questions, --until-done and alerts.
+import { assertEquals, assertMatch } from "@std/assert";
+import { setPager } from "../../lib/store/alerts.ts";
+import { markBlocked } from "../../lib/store/halting.ts";
+import { pruneMail, removeAgents } from "../../lib/store/lifecycle.ts";
+import { getAgent } from "../../lib/store/agents.ts";
+import { ask, openQuestions, reply } from "../../lib/store/questions.ts";
+import { takeMail, withdraw } from "../../lib/store/queue.ts";
+import { fireDue } from "../../lib/store/timers.ts";
+import { code, FAILED, OK, storeTests } from "../support/store_bench.js";
+
+const said = (result) => ({ outcome: "ok", result });
+const open = async (b) => (await openQuestions(b.store, "cli")).map(({ text }) => text);
+
+/** Runs a turn in which `body` acts as the agent. Returns what `body` does. */
+async function inTurn(b, address, body, ended = OK) {
+  const { agent } = await b.begin(address);
+  const value = await body({
+    ask: async (text) => (await ask(b.store, agent.turnId, { kind: "question", text })).id,
+    send: (to, text, more) => b.send(to, text, { from: address, turn: agent.turnId, ...more }),
+  });
+  await b.end(agent, ended);
+  return value;
+}
+
+function answer(b, id, text) {
+  const person = { address: "cli", turn: null, locator: null, verified: false, sentAt: b.time };
+  return reply(b.store, person, { id, text, check() {} });
+}
+
+storeTests({
+  async "mail is parked until the turn that clears its last question, whose answer it gets"(b) {
+    await b.agent("cli/a");
+    await b.agent("cli/sum");
+    const id = await b.send("cli/a", "work", { notify: true });
+    await b.send("cli/sum", "join", { after: [id] });
+    const [one, two] = await inTurn(
+      b,
+      "cli/a",
+      async (it) => [await it.ask("1?"), await it.ask("2?")],
+    );
+    await b.send("cli/a", "other");
+    await b.turn("cli/a", OK);
+    await answer(b, one, "yes");
+    assertEquals(await code(() => answer(b, one, "again")), "unknown_question");
+    await b.turn("cli/a", OK);
+    await answer(b, two, "no");
+    const three = await inTurn(b, "cli/a", (it) => it.ask("3?"));
+    assertEquals(await b.states("cli/a"), ["parked", "done", "done", "parked"]);
+    assertEquals([await open(b), await b.states("cli/sum")], [["3?"], ["scheduled"]]);
+    await answer(b, three, "so");
+    await b.turn("cli/a", said("final"));
+    assertEquals(await b.states("cli/a"), Array(5).fill("done"));
+    assertEquals((await b.mail("cli/sum"))[0].inputs[0].answer, "final");
+    const unread = (await b.mail("cli")).filter(({ state }) => state === "pending");
+    assertEquals(unread.map(({ text }) => text), [`cli/a finished message ${id}:\nfinal`]);
+  },
+
+  async "a retried turn does not ask twice, and a death closes its question"(b) {
+    await b.agent("cli/a", { retry_delay: 0 });
+    await b.send("cli/a", "work");
+    const first = await inTurn(b, "cli/a", (it) => it.ask("Which?"), FAILED);
+    assertEquals(await open(b), ["Which?"]);
+    assertEquals(await inTurn(b, "cli/a", (it) => it.ask("Which?"), FAILED), first);
+    assertEquals([await open(b), await b.states("cli/a")], [[], ["dead"]]);
+  },
+
+  async "parked mail shares the fate of its reply or its question"(b) {
+    const agent = await b.agent("cli/a", { max_attempts: 1 });
+    const fates = [
+      ["dead", (q) => answer(b, q, "x").then(() => b.turn("cli/a", FAILED))],
+      ["withdrawn", async (q) => withdraw(b.store, "cli", String((await answer(b, q, "x")).id))],
+      ["withdrawn", async (q) => {
+        await takeMail(b.store, { address: "cli", turn: null });
+        await pruneMail(b.store, await getAgent(b.store, "cli"), b.time);
+        await withdraw(b.store, "cli", q);
+      }],
+      ["withdrawn", (_, id) => withdraw(b.store, "cli", id)],
+    ];
+    for (const [state, act] of fates) {
+      const id = await b.send("cli/a", "work");
+      await act(await inTurn(b, "cli/a", (it) => it.ask("Well?")), id);
+      const message = (await b.mail("cli/a")).find((it) => it.id === id);
+      assertEquals([message.state, await open(b)], [state, []]);
+      assertMatch(message.reason, /It broke|Withdrawn by cli/);
+    }
+    await b.send("cli/a", "work");
+    await inTurn(b, "cli/a", (it) => it.ask("Well?"));
+    const scope = { exactly: [agent.address] };
+    assertEquals(await code(() => removeAgents(b.store, scope, false)), "unsettled_mail");
+    await removeAgents(b.store, scope, true);
+    assertEquals(await b.store.read((sql) => sql.all("SELECT * FROM questions")), []);
+  },
+
+  async "--until-done passes down, waits for wake-ups, and parks nothing else"(b) {
+    for (const address of ["cli/l", "cli/l/w", "cli/l/w/x", "cli/peer"]) await b.agent(address);
+    await b.send("cli/l", "feature", { untilDone: true });
+    await b.send("cli/l", "aside");
+    await inTurn(b, "cli/l", async (it) => {
+      await it.send("cli/l/w", "part");
+      await it.send("cli/peer", "news");
+      await it.send("cli/l", "tick", { dueAt: b.time + 9e9, recurrence: { every: 9e9 } });
+    });
+    assertEquals(await b.states("cli/l"), ["parked", "done", "scheduled"]);
+    await inTurn(b, "cli/l/w", (it) => it.send("cli/l/w/x", "piece"));
+    assertEquals((await b.begin("cli/l")).next, "leave");
+    await b.turn("cli/l/w/x", OK);
+    await b.turn("cli/l/w", said("part done"));
+    await inTurn(b, "cli/l", (it) => it.send("cli/l", "look at CI", { dueAt: b.time + 5 }));
+    assertEquals((await b.mail("cli/l"))[0].state, "parked");
+    b.time += 5;
+    await fireDue(b.store, () => true);
+    await b.turn("cli/l", said("merged"));
+    const [feature] = await b.mail("cli/l");
+    assertEquals([feature.state, feature.answer], ["done", "merged"]);
+  },
+
+  async "a lead hears of delegated mail that is withdrawn or removed, and cannot join on itself"(
+    b,
+  ) {
+    for (const address of ["cli/l", "cli/l/v", "cli/l/w"]) await b.agent(address);
+    const id = await b.send("cli/l", "feature", { untilDone: true });
+    const part = await inTurn(b, "cli/l", async (it) => {
+      assertEquals(await code(() => it.send("cli/l/w", "x", { after: [id] })), "would_deadlock");
+      await it.send("cli/l/v", "part");
+      return await it.send("cli/l/w", "part");
+    });
+    await withdraw(b.store, "cli", part);
+    await removeAgents(b.store, { exactly: ["cli/l/v"] }, true);
+    await b.turn("cli/l", OK);
+    const mail = await b.mail("cli/l");
+    assertEquals(mail.map(({ state, outcome }) => outcome ?? state), [
+      "done",
+      "withdrawn",
+      "removed",
+    ]);
+  },
+
+  async "the pager hears once of each thing, and never of itself"(b) {
+    await b.agent("cli/pager", { max_attempts: 1, batch_size: 1 });
+    const agent = await b.agent("cli/a", { max_attempts: 1 });
+    await setPager(b.store, "cli/pager");
+    await b.send("cli/a", "work");
+    await inTurn(b, "cli/a", async (it) => [await it.ask("Well?"), await it.ask("Well?")]);
+    await b.send("cli/a", "poison");
+    await b.turn("cli/a", FAILED);
+    await b.send("cli/a", ["x", "y"]);
+    await markBlocked(b.store, agent, "No login.");
+    for (const _ of [1, 2, 3]) await b.turn("cli/pager", FAILED);
+    const alerts = await b.mail("cli/pager");
+    assertEquals(alerts.map(({ outcome }) => outcome), ["question", "dead", "blocked"]);
+    assertEquals((await b.begin("cli/pager")).next, "leave");
+  },
+});
