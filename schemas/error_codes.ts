@@ -22,6 +22,7 @@ export const ERROR_CODES = [
   [["owner_died", "no_cli"], "The detached owner died before the marker, or there is no `rouse` to start as one."],
   [["lock_failed"], "The agent's lock file cannot be opened."],
   [["turn_out_of_sight"], "A dead owner's turn began outside this sandbox, and cannot be ended from inside."],
+  [["no_process_table"], "`ps` fails, as it does in a sandbox on macOS, so nothing can be said of a process."],
   [["output_skipped"], "The reader fell behind the log's rotation. It still gets every `TurnEnded`."],
   [["other_host"], "The agent lives on another host."],
   [["no_conversation", "not_attachable", "no_terminal", "attach_failed"], "`attach` has nothing to open, or cannot open it."],

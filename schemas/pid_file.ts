@@ -18,5 +18,7 @@ export const pidFile = z.object({
   boot_id: z.nullable(z.string()),
   pid_namespace: z.nullable(z.string()),
   host: z.string(),
+  /** What it has started outside its session, on a system that can hide their `ROUSE_TURN`. */
+  descendants: z.optional(z.array(z.object({ pid, started: z.string() }))),
 });
 export type PidFile = z.infer<typeof pidFile>;

@@ -5,8 +5,9 @@ import { isWithin, ROOT } from "../../schemas/address.ts";
 import { refused, RouseError } from "../../schemas/error.ts";
 import type { Evidence } from "../../schemas/identity.ts";
 import { isProvablyGone } from "../identity/ancestor.ts";
-import { covers, overlaps, type PathPattern } from "./path_pattern.ts";
+import { hostId, keepHostId } from "../process/host_id.ts";
 import { readStateFile, replaceStateFile, withStateLock } from "../process/state_file.ts";
+import { covers, overlaps, type PathPattern } from "./path_pattern.ts";
 
 const FILE = "claims.ndjson";
 const LOCK = "claims.lock";
@@ -54,12 +55,19 @@ function describe({ path, holder, acquired_at }: StoredClaim): string {
 /** The claims in force, oldest first. */
 export function listClaims(home: string): StoredClaim[] {
   const lines = (readStateFile(home, FILE) ?? "").split(/\r\n?|\n/).map((line) => line.trim());
+  const host = hostId(home);
+  // Many claims share a holder, and on macOS each look at a process runs a program.
+  const verdicts = new Map<string, boolean>();
+  const isGone = (evidence: Evidence): boolean => {
+    const key = JSON.stringify(evidence);
+    return verdicts.get(key) ?? verdicts.set(key, isProvablyGone(evidence, host)).get(key)!;
+  };
   return lines.flatMap((line, index) => {
     if (line === "") return [];
     try {
       const claim: StoredClaim = JSON.parse(line);
       if (typeof claim.path !== "string") throw new TypeError("It has no path.");
-      return claim.holder.agent === null && isProvablyGone(claim.holder.evidence) ? [] : [claim];
+      return claim.holder.agent === null && isGone(claim.holder.evidence) ? [] : [claim];
     } catch {
       throw new RouseError(
         "claims_damaged",
@@ -79,6 +87,7 @@ export function acquireClaims(
 ): Promise<StoredClaim[]> {
   const { parent_id: _, ...holder } = claimant;
   return withStateLock(home, LOCK, signal, () => {
+    keepHostId(home);
     const claims = listClaims(home);
     const others = claims.filter((claim) => !isHeldBy(claim, holder));
     const own = new Map(claims.filter((c) => isHeldBy(c, holder)).map((c) => [c.path, c]));

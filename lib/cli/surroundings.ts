@@ -2,7 +2,7 @@
 import { RouseError } from "../../schemas/error.ts";
 import type { Surroundings } from "../delivery/context.ts";
 import { serveTools } from "../mcp/serve_tools.ts";
-import { closeInheritedDescriptors } from "../process/descriptors.ts";
+import { closeInheritedDescriptors, raiseDescriptorLimit } from "../process/descriptors.ts";
 import { ownSurroundings } from "../requests/surroundings.ts";
 import type { ByteSource } from "../util/text_file.ts";
 import { note, type Printer } from "./printer.ts";
@@ -16,6 +16,7 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
   const detached = own.env.ROUSE_DETACHED !== undefined;
   const interrupt = new AbortController();
   let trapped = false;
+  if (Deno.build.standalone) raiseDescriptorLimit();
   if (detached) {
     closeInheritedDescriptors();
     // The parent holds the other end of standard input for as long as it reads our output.

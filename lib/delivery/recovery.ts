@@ -9,7 +9,6 @@ import {
   removePidFile,
   type StoredPidFile,
 } from "../process/pid_files.ts";
-import type { ProcessTable } from "../process/table.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { endTurn } from "../store/end_turn.ts";
 import { retryTransient } from "../store/transient.ts";
@@ -48,11 +47,10 @@ export async function endProcessesOf(
   home: string,
   address: string,
   id: string,
-  table?: ProcessTable,
 ): Promise<StoredPidFile[]> {
   const files = pidFilesOf(home, address, id);
   if (files.some(({ pidFile }) => isFromOutside(pidFile))) throw outOfSight(address);
-  await endTurnProcesses({ home, id, table, pidFiles: files.map((file) => file.pidFile) });
+  await endTurnProcesses({ home, id, pidFiles: files.map((file) => file.pidFile) });
   return files;
 }
 

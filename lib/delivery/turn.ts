@@ -4,6 +4,7 @@ import { causeOf } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { confirmVerified } from "../identity/verified.ts";
 import type { LogWriter } from "../logs/writer.ts";
+import { recordDescendants } from "../process/descendants.ts";
 import { endTurnProcesses } from "../process/ending.ts";
 import { type Gated, startGated } from "../process/gated.ts";
 import type { PidFileWriter, StoredPidFile } from "../process/pid_files.ts";
@@ -58,6 +59,8 @@ export async function runTurn(
     () =>
       endByForce("timed_out", `The turn passed its timeout of ${formatDuration(turn_timeout)}.`),
   );
+
+  using _descendants = recordDescendants({ home: context.home(), id, files: pidFiles });
 
   const notStarted = (error: unknown): never => {
     throw pidFiles.length > 0 || open.adopted ? error : new NotStarted(causeOf(error));

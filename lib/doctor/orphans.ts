@@ -3,6 +3,8 @@ import type { Orphan, OrphanEnded } from "../../schemas/doctor.ts";
 import { warningItem } from "../../schemas/error.ts";
 import type { PidFile } from "../../schemas/pid_file.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
+import type { Context } from "../delivery/context.ts";
+import { abandonTurn, endProcessesOf } from "../delivery/recovery.ts";
 import { findTurnProcesses, forgetDeadOwners } from "../process/ending.ts";
 import {
   isChildRunning,
@@ -13,10 +15,8 @@ import {
   removePidFile,
   type StoredPidFile,
 } from "../process/pid_files.ts";
-import { isRunning, type ProcessTable, systemTable } from "../process/table.ts";
+import { isRunning } from "../process/table.ts";
 import { agentInTurn } from "../store/agents.ts";
-import type { Context } from "../delivery/context.ts";
-import { abandonTurn, endProcessesOf } from "../delivery/recovery.ts";
 
 /** True only if the store says so. Orphans are to be found even when it cannot be read. */
 async function isClosed(context: Context, turnId: string): Promise<boolean> {
@@ -29,17 +29,16 @@ async function isClosed(context: Context, turnId: string): Promise<boolean> {
 async function examine(
   context: Context,
   files: StoredPidFile[],
-  table: ProcessTable,
 ): Promise<Orphan | "owned" | "over"> {
-  const running = files.find(({ pidFile }) => isChildRunning(pidFile, table));
+  const running = files.find(({ pidFile }) => isChildRunning(pidFile));
   const { pidFile, path } = running ?? files.at(-1)!;
-  const owned = isRunning({ pid: pidFile.parent_pid, started: pidFile.parent_started }, table);
+  const owned = isRunning({ pid: pidFile.parent_pid, started: pidFile.parent_started });
   if (owned && running) return "owned";
   // What a good turn left running is no orphan, though its owner died before it had tidied up.
   if (!running && await isClosed(context, pidFile.turn_id)) return "over";
   const pidFiles = files.map((file) => file.pidFile);
   const look = (): Promise<{ pid: number }[]> =>
-    findTurnProcesses({ home: context.home(), id: pidFile.turn_id, pidFiles, table });
+    findTurnProcesses({ home: context.home(), id: pidFile.turn_id, pidFiles });
   // A process in the middle of fork or exec can slip through one look.
   const found = await look().then((first) => first.length > 0 ? first : look());
   if (found.length === 0) return "over";
@@ -56,7 +55,6 @@ function foreignWarning(path: string, { host, agent_instance_hierarchy }: PidFil
 /** Yields the orphans, and a warning for each pid file that cannot be judged. Removes spent ones. */
 export async function* findOrphans(
   context: Context,
-  table: ProcessTable = systemTable(),
 ): AsyncGenerator<Orphan | ErrorItem> {
   const home = context.home();
   const local: StoredPidFile[] = [];
@@ -66,26 +64,25 @@ export async function* findOrphans(
         "delete it if no turn is running.";
       yield warningItem("unreadable_marker", message);
     } else if (isFromHere(file.pidFile)) local.push(file);
-    else if (isFromEarlierBoot(file.pidFile)) removePidFile(file.path);
+    else if (isFromEarlierBoot(home, file.pidFile)) removePidFile(file.path);
     else yield foreignWarning(file.path, file.pidFile);
   }
   for (const files of Map.groupBy(local, ({ pidFile }) => pidFile.turn_id).values()) {
     context.ending.throwIfAborted();
-    const found = await examine(context, files, table);
+    const found = await examine(context, files);
     if (found === "over") files.forEach(({ path }) => removePidFile(path));
     else if (found !== "owned") yield found;
   }
   removeEmptyRuns(home, context.now());
-  forgetDeadOwners(home, table);
+  forgetDeadOwners(home);
 }
 
 /** Ends an orphan's processes, and only then returns its mail to `pending`. */
 export async function endOrphan(
   context: Context,
   { agent_instance_hierarchy, turn_id }: Orphan,
-  table: ProcessTable = systemTable(),
 ): Promise<OrphanEnded> {
-  const files = await endProcessesOf(context.home(), agent_instance_hierarchy, turn_id, table);
+  const files = await endProcessesOf(context.home(), agent_instance_hierarchy, turn_id);
   for (const { path } of files) removePidFile(path);
   const requeued = context.hasStore() && await abandonTurn(context, turn_id) !== null;
   return { type: "OrphanEnded", agent_instance_hierarchy, turn_id, requeued };

@@ -1,12 +1,13 @@
 import { basename } from "@std/path";
 import type { Evidence } from "../../schemas/identity.ts";
-import { attempt } from "../util/files.ts";
 import {
   bootId,
   isRunning,
   pidNamespace,
   type ProcessInfo,
   readProcess,
+  systemTable,
+  unlessRefused,
 } from "../process/table.ts";
 import { sha256 } from "../util/sha256.ts";
 
@@ -25,15 +26,16 @@ const WRAPPERS = [
 function isThrowaway({ pid, name }: ProcessInfo): boolean {
   if (SHELL.test(name) || WRAPPERS.some((wrapper) => wrapper.test(name))) return true;
   // A shell that runs a script goes by the script's name.
-  return SHELL.test(basename(attempt(() => Deno.readLinkSync(`/proc/${pid}/exe`)) ?? name));
+  return SHELL.test(basename(systemTable().executable(pid) ?? name));
 }
 
 /** The nearest ancestor that outlasts a command; failing that, the farthest one in sight. */
 function findAncestor(): { process: ProcessInfo; lasting: boolean } {
-  let process = readProcess(Deno.pid) ??
+  const read = (pid: number): ProcessInfo | null => unlessRefused(() => readProcess(pid)) ?? null;
+  let process = read(Deno.pid) ??
     { pid: Deno.pid, parent: 0, session: 0, name: "unknown", started: "" };
   for (let step = 0; step < MAX_ANCESTORS; step++) {
-    const parent = process.parent > 0 ? readProcess(process.parent) : null;
+    const parent = process.parent > 0 ? read(process.parent) : null;
     if (parent === null) break;
     process = parent;
     if (!isThrowaway(process)) return { process, lasting: true };
@@ -59,18 +61,18 @@ function ownNamespace(): string | null {
 }
 
 /** What it takes to ask later whether the program behind {@linkcode fingerprint} still runs. */
-export function gatherEvidence(): Evidence {
+export function gatherEvidence(host: string): Evidence {
   const { process: { pid, started }, lasting } = walked ??= findAncestor();
   const pid_namespace = ownNamespace();
-  return { pid, started, host: Deno.hostname(), boot: bootId(), pid_namespace, lasting };
+  return { pid, started, host, boot: bootId(), pid_namespace, lasting };
 }
 
 /**
- * Whether the session behind `evidence` has certainly ended. From another host, or across the
+ * Whether the session behind `evidence` has certainly ended. From another `host`, or across the
  * wall of a sandbox, a live process looks just like a dead one, so there the answer is no.
  */
-export function isProvablyGone(evidence: Evidence): boolean {
-  if (evidence.host !== Deno.hostname()) return false;
+export function isProvablyGone(evidence: Evidence, host: string): boolean {
+  if (evidence.host !== host) return false;
   const boot = bootId();
   if (boot && evidence.boot && boot !== evidence.boot) return true;
   return evidence.lasting && evidence.pid_namespace === ownNamespace() &&

@@ -1,4 +1,6 @@
 import type { Identity } from "../../schemas/identity.ts";
+import { hostId } from "../process/host_id.ts";
+import { findStateDir } from "../process/state_dir.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { fingerprint, gatherEvidence } from "./ancestor.ts";
 import { type Caller, resolveCaller } from "./caller.ts";
@@ -38,7 +40,7 @@ export async function describeCaller(
     source: explicitId ? "explicit" : sessionId ? "session" : "fingerprint",
     parent_id: explicitParent ?? inferredParent,
     parent_source: explicitParent ? "explicit" : inferredParent ? "inferred" : null,
-    evidence: gatherEvidence(),
+    evidence: gatherEvidence(hostId(findStateDir(env))),
     agent_session: session,
     locator,
   };

@@ -1,13 +1,12 @@
-// Deno has no calls for inherited descriptors, so this goes through the C library.
-import { attempt, namesIn } from "../util/files.ts";
+// This process's descriptors: those that it inherited, and how many it may have.
+import { namesIn } from "../util/files.ts";
+import { F, fcntl, libc } from "./libc.ts";
 
-const F_GETFD = 1;
-const FD_CLOEXEC = 1;
-const LIBC = ["libc.so.6", "libSystem.B.dylib", "libc.so"];
-const SYMBOLS = {
-  fcntl: { parameters: ["i32", "i32"], result: "i32" },
-  close: { parameters: ["i32"], result: "i32" },
-} as const;
+/** Of `F.GETFD` and `F.SETFD`. */
+export const FD_CLOEXEC = 1;
+
+// macOS refuses more, whatever the hard limit says.
+const OPEN_MAX = 10_240n;
 
 /**
  * Closes the descriptors above 2 that this process inherited, such as the lock of `flock FILE rouse
@@ -15,11 +14,21 @@ const SYMBOLS = {
  * could only name those up to 9.
  */
 export function closeInheritedDescriptors(): void {
-  const libc = LIBC.values().map((name) => attempt(() => Deno.dlopen(name, SYMBOLS).symbols)).find(
-    Boolean,
-  );
   for (const fd of namesIn("/dev/fd").map(Number).filter((fd) => fd > 2)) {
     // The listing's own descriptor is closed by now, and gives -1, which has every bit set.
-    if (libc && (libc.fcntl(fd, F_GETFD) & FD_CLOEXEC) === 0) libc.close(fd);
+    if ((fcntl(fd, F.GETFD) & FD_CLOEXEC) === 0) libc()?.close(fd);
   }
+}
+
+/**
+ * Raises the soft limit on open files. `deno run` does so by itself, but a compiled binary keeps
+ * macOS's 256, which is enough for only some 40 turns.
+ */
+export function raiseDescriptorLimit(): void {
+  const RLIMIT_NOFILE = Deno.build.os === "linux" ? 7 : 8;
+  const limits = new BigUint64Array(2);
+  if (libc()?.getrlimit(RLIMIT_NOFILE, limits) !== 0) return;
+  const [soft = 0n, hard = 0n] = limits;
+  limits[0] = hard < OPEN_MAX ? hard : OPEN_MAX;
+  if (limits[0] > soft) libc()?.setrlimit(RLIMIT_NOFILE, limits);
 }

@@ -2,17 +2,18 @@
 import { join } from "@std/path";
 import type { PidFile } from "../../schemas/pid_file.ts";
 import { attempt, ifPresent, namesIn, writeAtomically } from "../util/files.ts";
+import { sleep } from "../util/time.ts";
 import { isFromHere } from "./pid_files.ts";
 import {
+  idOf,
+  isRefusal,
   isRunning,
+  isSame,
   pidNamespace,
   type ProcessId,
   type ProcessInfo,
-  type ProcessTable,
-  sessionSerial,
   systemTable,
 } from "./table.ts";
-import { sleep } from "../util/time.ts";
 
 /** Between TERM and KILL. */
 export const GRACE_MS = 3000;
@@ -22,7 +23,6 @@ export interface TurnTraces {
   home: string;
   id: string;
   pidFiles: PidFile[];
-  table?: ProcessTable;
 }
 
 /**
@@ -32,8 +32,7 @@ export interface TurnTraces {
 export function registerOwner(home: string): Disposable {
   const path = join(home, "owners", `${Deno.pid}-${crypto.randomUUID()}`);
   const write = (): void => {
-    const started = systemTable().read(Deno.pid)?.started ?? "";
-    writeAtomically(path, `${started}\n${pidNamespace()}`);
+    writeAtomically(path, `${idOf(Deno.pid).started}\n${pidNamespace()}`);
   };
   attempt(write);
   return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(path)) };
@@ -51,9 +50,9 @@ function registeredOwners(home: string): (ProcessId & { path: string })[] {
 }
 
 /** Removes the registrations of owners that were killed. */
-export function forgetDeadOwners(home: string, table?: ProcessTable): void {
+export function forgetDeadOwners(home: string): void {
   for (const owner of registeredOwners(home)) {
-    if (!isRunning(owner, table)) attempt(() => Deno.removeSync(owner.path));
+    if (!isRunning(owner)) attempt(() => Deno.removeSync(owner.path));
   }
 }
 
@@ -62,42 +61,41 @@ interface Snapshot {
   variables: Map<number, Record<string, string>>;
 }
 
-const comingSnapshots = new Map<ProcessTable, Promise<Snapshot>>();
+let comingSnapshot: Promise<Snapshot> | undefined;
 
 /** A look at every process, taken after this call. Turns that end together share one. */
-function snapshot(table: ProcessTable): Promise<Snapshot> {
-  const coming = comingSnapshots.get(table) ?? sleep(2).then(() => {
-    comingSnapshots.delete(table);
-    const processes = table.list();
-    return { processes, variables: table.rouseVariables(processes.map(({ pid }) => pid)) };
+function snapshot(): Promise<Snapshot> {
+  return comingSnapshot ??= sleep(2).then(() => {
+    comingSnapshot = undefined;
+    const processes = systemTable().list();
+    return { processes, variables: systemTable().rouseVariables(processes.map(({ pid }) => pid)) };
   });
-  comingSnapshots.set(table, coming);
-  return coming;
 }
 
 /** Whether the session that has the child's pid is still the child's, and not a later one. */
 function isOwnSession(pidFile: PidFile, members: ProcessInfo[], proven: Set<ProcessInfo>): boolean {
   const leader = members.find(({ pid }) => pid === pidFile.child_pid);
-  if (leader) return leader.started === pidFile.child_started;
+  if (leader) return isSame(leader, { pid: pidFile.child_pid, started: pidFile.child_started });
   if (pidFile.session_serial !== null) {
-    return members.some(({ pid }) => sessionSerial(pid) === pidFile.session_serial);
+    return members.some(({ pid }) => systemTable().sessionSerial(pid) === pidFile.session_serial);
   }
   // Without serials: the owner itself has only just seen the leader go, or one member vouches.
   return pidFile.parent_pid === Deno.pid || members.some((member) => proven.has(member));
 }
 
 /**
- * The turn's live processes: those in its session, those that carry its id, those `known` from an
- * earlier look, and their descendants. Another agent's owner or turn is never among them.
+ * The turn's live processes: those in its session, those that carry its id, those `seen` at an
+ * earlier look or recorded, and the descendants and sessions of these. Another agent's owner or turn is never among them.
  */
 export async function findTurnProcesses(
-  { home, id, pidFiles, table = systemTable() }: TurnTraces,
-  known: ProcessInfo[] = [],
+  { home, id, pidFiles }: TurnTraces,
+  seen: ProcessId[] = [],
 ): Promise<ProcessInfo[]> {
-  const { processes, variables } = await snapshot(table);
+  const { processes, variables } = await snapshot();
+  const local = pidFiles.filter(isFromHere);
+  const known = [...seen, ...local.flatMap(({ descendants = [] }) => descendants)];
   const owners = registeredOwners(home);
-  const same = (a: ProcessInfo) => (b: ProcessId): boolean =>
-    a.pid === b.pid && a.started === b.started;
+  const same = (a: ProcessInfo) => (b: ProcessId): boolean => isSame(a, b);
   const candidates = processes.filter((process) => {
     const { ROUSE_TURN = id, ROUSE_DETACHED } = variables.get(process.pid) ?? {};
     return process.pid !== Deno.pid && ROUSE_TURN === id && ROUSE_DETACHED === undefined &&
@@ -108,25 +106,37 @@ export async function findTurnProcesses(
       variables.get(process.pid)?.ROUSE_TURN === id || known.some(same(process))
     ),
   );
-  for (const pidFile of pidFiles.filter(isFromHere)) {
+  for (const pidFile of local) {
     const inSession = ({ session }: ProcessInfo): boolean => session === pidFile.child_pid;
     if (!isOwnSession(pidFile, processes.filter(inSession), found)) continue;
     for (const member of candidates.filter(inSession)) found.add(member);
   }
   for (const { pid } of found) {
-    for (const child of candidates) if (child.parent === pid) found.add(child);
+    for (const next of candidates) if (next.parent === pid || next.session === pid) found.add(next);
   }
   return [...found];
+}
+
+/**
+ * Where the system shows no processes, the owner can still signal the groups of its own children,
+ * by their negated ids. Anyone else would have to guess.
+ */
+function ownGroups({ pidFiles }: TurnTraces, refusal: unknown): ProcessId[] {
+  const own = pidFiles.filter(({ parent_pid }) => parent_pid === Deno.pid);
+  if (own.length === 0) throw refusal;
+  return own.map(({ child_pid }) => ({ pid: -child_pid, started: "" }))
+    .filter(({ pid }) => attempt(() => (Deno.kill(pid, 0), true)));
 }
 
 /** Sends TERM, and KILL a few seconds later. Returns only when none of the processes is left. */
 export async function endTurnProcesses(traces: TurnTraces): Promise<void> {
   const deadline = performance.now() + GRACE_MS;
   const asked = new Set<number>();
-  let left: ProcessInfo[] = [];
+  let left: ProcessId[] = [];
   for (let delay = 2, emptyLooks = 0;; delay = Math.min(delay * 2, 100)) {
     // Without descriptors nothing can be seen, which is no proof that nothing runs.
-    const found = await findTurnProcesses(traces, left).catch(() => null);
+    const found: ProcessId[] | null = await findTurnProcesses(traces, left)
+      .catch((error) => isRefusal(error) ? ownGroups(traces, error) : null);
     // A process in the middle of fork or exec can slip through one look.
     emptyLooks = found?.length === 0 ? emptyLooks + 1 : 0;
     if (emptyLooks === 2) return;

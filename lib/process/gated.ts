@@ -1,8 +1,9 @@
 // Starting a turn's program so that it cannot run unrecorded, and reading all that it wrote.
-import { GRACE_MS } from "./ending.ts";
 import type { Env } from "../util/environment.ts";
-import { attempt, namesIn } from "../util/files.ts";
+import { attempt } from "../util/files.ts";
 import { after, sleep } from "../util/time.ts";
+import { GRACE_MS } from "./ending.ts";
+import { handToSink, type PipeEnd, withReadEnds } from "./sink.ts";
 
 // The shell becomes the program only after a first line. If the owner dies before it has written
 // the pid file and that line, the shell reads end of file and the program never starts.
@@ -43,7 +44,7 @@ export async function startGated(
   record: (pid: number) => void,
 ): Promise<Gated> {
   const [shell, ...flags] = shellFor(options.env);
-  const child = new Deno.Command(shell, {
+  const starting = new Deno.Command(shell, {
     args: [...flags, "-c", GATE, "rouse", ...command],
     ...options,
     clearEnv: true,
@@ -51,11 +52,10 @@ export async function startGated(
     stdin: "piped",
     stdout: "piped",
     stderr: "piped",
-  }).spawn();
-  const pipeName = (fd: number): string | undefined =>
-    attempt(() => Deno.readLinkSync(`/proc/${child.pid}/fd/${fd}`));
-  const stdout = readUntilExit(child.stdout, child.status, pipeName(1));
-  const stderr = readUntilExit(child.stderr, child.status, pipeName(2));
+  });
+  const [child, ends] = withReadEnds(() => starting.spawn());
+  const stdout = readUntilExit(child.stdout, child.status, ends[0]);
+  const stderr = readUntilExit(child.stderr, child.status, ends[1]);
   const gate = child.stdin.getWriter();
   try {
     record(child.pid);
@@ -78,7 +78,7 @@ export async function startGated(
 async function* readUntilExit(
   pipe: ReadableStream<Uint8Array>,
   exit: Promise<unknown>,
-  pipeName: string | undefined,
+  end: PipeEnd | undefined,
 ): AsyncGenerator<Uint8Array> {
   const reader = pipe.getReader();
   let exited = false;
@@ -114,27 +114,7 @@ async function* readUntilExit(
       await sleep(0);
     }
   } finally {
-    if (!closed && exited && pipeName) await handToSink(pipeName).catch(() => {});
-    await reader.cancel().catch(() => {});
+    const close = (): Promise<void> => reader.cancel().catch(() => {});
+    await (!closed && exited && end ? handToSink(end, close) : close());
   }
-}
-
-/**
- * Something that the program left running still holds the pipe, and would die of SIGPIPE at its
- * next line. A `cat` takes over our end, and lives exactly as long as the pipe has a writer.
- */
-async function handToSink(pipeName: string): Promise<void> {
-  const ours = namesIn("/proc/self/fd").map((fd) => `/proc/${Deno.pid}/fd/${fd}`)
-    .find((path) => attempt(() => Deno.readLinkSync(path)) === pipeName);
-  if (!ours) return;
-  await new Deno.Command("/bin/sh", {
-    args: ["-c", 'exec 3<"$0"; cat <&3 3<&- &', ours],
-    cwd: "/",
-    clearEnv: true,
-    env: { PATH: "/usr/bin:/bin" },
-    detached: true,
-    stdin: "null",
-    stdout: "null",
-    stderr: "null",
-  }).spawn().status;
 }

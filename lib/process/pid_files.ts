@@ -1,16 +1,18 @@
 // <state>/runs/<timestamp>-<owner pid>/<seq>-<agent>.pid, one for each running turn.
+import { dirname, join } from "@std/path";
 import { causeOf } from "../../schemas/error.ts";
 import { type PidFile, pidFile as schema } from "../../schemas/pid_file.ts";
 import { attempt, ifPresent, isShortage, namesIn, writeAtomically } from "../util/files.ts";
+import { hostId } from "./host_id.ts";
 import {
   bootId,
+  idOf,
   isRunning,
   pidNamespace,
-  type ProcessTable,
-  sessionSerial,
+  readProcess,
   systemTable,
+  unlessRefused,
 } from "./table.ts";
-import { dirname, join } from "@std/path";
 
 // An owner that is killed while it writes a pid file leaves the draft.
 const DRAFT_LIFE_MS = 60_000;
@@ -28,15 +30,15 @@ export class PidFileWriter {
   #owner: Pick<PidFile, "parent_pid" | "parent_started" | "boot_id" | "pid_namespace" | "host">;
   #sequence = 0;
 
-  constructor(home: string, now: number, private table: ProcessTable = systemTable()) {
+  constructor(home: string, now: number) {
     const timestamp = new Date(now).toISOString().replace(/[-:.]/g, "");
     this.#directory = join(home, "runs", `${timestamp}-${Deno.pid}`);
     this.#owner = {
       parent_pid: Deno.pid,
-      parent_started: table.read(Deno.pid)?.started ?? "",
+      parent_started: idOf(Deno.pid).started,
       boot_id: bootId(),
       pid_namespace: pidNamespace(),
-      host: Deno.hostname(),
+      host: hostId(home),
     };
   }
 
@@ -47,14 +49,19 @@ export class PidFileWriter {
       turn_id: turn.id,
       child_pid: pid,
       cwd: turn.cwd,
-      child_started: this.table.read(pid)?.started ?? "",
-      session_serial: sessionSerial(pid),
+      child_started: idOf(pid).started,
+      session_serial: systemTable().sessionSerial(pid),
       ...this.#owner,
     };
     const path = join(this.#directory, ++this.#sequence + fileSuffix(turn.agent));
-    writeAtomically(path, `${JSON.stringify(pidFile)}\n`);
+    savePidFile({ path, pidFile });
     return { path, pidFile };
   }
+}
+
+/** Writes a pid file, or replaces it. */
+export function savePidFile({ path, pidFile }: StoredPidFile): void {
+  writeAtomically(path, `${JSON.stringify(pidFile)}\n`);
 }
 
 /** A pid file and where it lies. */
@@ -113,18 +120,19 @@ export function removeEmptyRuns(home: string, now: number): number {
 }
 
 /** Whether the very process that the pid file names still runs, as far as can be told here. */
-export function isChildRunning(pidFile: PidFile, table?: ProcessTable): boolean {
+export function isChildRunning(pidFile: PidFile): boolean {
   const child = { pid: pidFile.child_pid, started: pidFile.child_started };
-  return isFromHere(pidFile) && isRunning(child, table);
+  return isFromHere(pidFile) && isRunning(child);
 }
 
 /** Whether this machine has been restarted since the pid file was written. */
-export function isFromEarlierBoot({ host, boot_id }: PidFile): boolean {
-  return host === Deno.hostname() && ![null, bootId()].includes(boot_id) && bootId() !== null;
+export function isFromEarlierBoot(home: string, { host, boot_id }: PidFile): boolean {
+  return host === hostId(home) && ![null, bootId()].includes(boot_id) && bootId() !== null;
 }
 
-/** Whether the pid file was written outside the sandbox or container that this process is in. */
+/** Whether a sandbox or a container keeps this process from seeing the pid file's turn. */
 export function isFromOutside(pidFile: PidFile): boolean {
+  if (!unlessRefused(() => readProcess(Deno.pid) ?? true)) return true;
   // Any other namespace may have ended with its container, and its processes with it.
   return pidFile.pid_namespace === FIRST_PID_NAMESPACE && pidFile.boot_id === bootId() &&
     pidNamespace() !== FIRST_PID_NAMESPACE;
@@ -132,7 +140,8 @@ export function isFromOutside(pidFile: PidFile): boolean {
 
 /** Whether the pid file's pids mean here what they meant to its writer. */
 export function isFromHere(pidFile: PidFile): boolean {
-  // A boot id is unique to one machine, and outlasts a change of its name.
-  const machine = pidFile.boot_id ? pidFile.boot_id === bootId() : pidFile.host === Deno.hostname();
+  // A boot id is unique to one machine. Where there may be none, start times are dates, and so
+  // match on no other machine and after no restart.
+  const machine = !pidFile.boot_id || !bootId() || pidFile.boot_id === bootId();
   return machine && pidFile.pid_namespace === pidNamespace();
 }

@@ -1,8 +1,8 @@
 // `attach` holds the agent's lock, but if it is killed, the CLI that it opened may live on. A turn
 // beside that CLI would fork the conversation, so its process is recorded and outwaited.
 import { join } from "@std/path";
+import { idOf, isRunning, type ProcessId } from "../process/table.ts";
 import { attempt, writeAtomically } from "../util/files.ts";
-import { isRunning, type ProcessId, readProcess } from "../process/table.ts";
 import { sleep } from "../util/time.ts";
 import type { RunnerContext } from "./runner.ts";
 
@@ -12,7 +12,7 @@ const recordOf = (context: RunnerContext): string => join(context.directory, "at
 
 /** Notes that this process has the conversation open, until disposed. */
 export function recordAttached(context: RunnerContext, pid: number): Disposable {
-  writeAtomically(recordOf(context), JSON.stringify(readProcess(pid)));
+  writeAtomically(recordOf(context), JSON.stringify(idOf(pid)));
   return { [Symbol.dispose]: () => attempt(() => Deno.removeSync(recordOf(context))) };
 }
 

@@ -1,7 +1,8 @@
 // Choosing and opening the store, with the bells that tell of its commits.
 import { dirname, join } from "@std/path";
 import { causeOf, RouseError } from "../../schemas/error.ts";
-import { requireStateDir } from "../process/state_dir.ts";
+import { hostId, keepHostId } from "../process/host_id.ts";
+import { findStateDir, requireStateDir } from "../process/state_dir.ts";
 import { Bell, fileBell } from "../util/bell.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt, ifPresent, inDirectory, namesIn, syncToDisk } from "../util/files.ts";
@@ -44,7 +45,10 @@ export async function connect(
   signal: AbortSignal,
   wake: (addresses: string[]) => void = () => {},
 ): Promise<SharedConnection> {
-  return withWakeups(await openDatabase(env, now, signal), now, wake);
+  const opened = await openDatabase(env, now, signal);
+  const home = findStateDir(env);
+  if (home) keepHostId(home);
+  return withWakeups(opened, now, wake);
 }
 
 function withWakeups(
@@ -82,7 +86,7 @@ async function openDatabase(
   now: () => number,
   signal: AbortSignal,
 ): Promise<Connection<Database>> {
-  const host = variable(env, "ROUSE_HOST") ?? Deno.hostname();
+  const host = variable(env, "ROUSE_HOST") ?? hostId(findStateDir(env));
   const url = variable(env, "ROUSE_STORE");
   if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
   const { openPostgres } = await import("./postgres/open.ts");

@@ -137,6 +137,8 @@ function rollBack(db: DatabaseSync): void {
 function setUp(db: DatabaseSync, path: string): DatabaseSync {
   try {
     db.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}; PRAGMA synchronous = FULL`);
+    // On macOS a plain fsync leaves the data in the drive's cache.
+    db.exec("PRAGMA fullfsync = ON");
     if (db.prepare("PRAGMA user_version").get()!.user_version !== FORMAT) migrate(db, path);
     return db;
   } catch (error) {

@@ -1,11 +1,7 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { dirname, join } from "@std/path";
-import { openContext } from "../../lib/delivery/open_context.ts";
-import { endOrphan, findOrphans } from "../../lib/doctor/orphans.ts";
-import { PidFileWriter } from "../../lib/process/pid_files.ts";
 import { findProgram } from "../../lib/process/programs.ts";
-import { isRunning, procTable, psTable, readProcess } from "../../lib/process/table.ts";
-import { ownSurroundings } from "../../lib/requests/surroundings.ts";
+import { isRunning, readProcess } from "../../lib/process/table.ts";
 import { attempt, namesIn } from "../../lib/util/files.ts";
 import {
   bystander,
@@ -114,7 +110,7 @@ fleetTest("a zombie is dead, as a child and as an owner", async (fleet) => {
   await until(() => readProcess(parent.pid).name === "sleep");
   await killAndWait(zombie);
   assertEquals(attempt(() => (Deno.kill(zombie.pid, "SIGCONT"), "signalled")), "signalled");
-  assertEquals(psTable.read(zombie.pid), null);
+  assertEquals(readProcess(zombie.pid), null);
 
   const { child } = await orphan(fleet);
   const [path] = markerPaths(fleet);
@@ -124,7 +120,7 @@ fleetTest("a zombie is dead, as a child and as an owner", async (fleet) => {
   editMarker(path, { child_pid: zombie.pid, child_started: zombie.started });
   await until(async () => (await fleet.ok(["doctor", "--orphans"])).length === 0);
   assertEquals(markerPaths(fleet), []);
-}, lacks("ps"));
+});
 
 fleetTest(
   "on a terminal doctor asks about each orphan, and ends only those agreed to",
@@ -148,36 +144,6 @@ fleetTest(
   },
   { ignore: ON_LINUX.ignore || lacks("script").ignore },
 );
-
-fleetTest("an orphan is found and ended through ps alone", async (fleet) => {
-  const id = crypto.randomUUID();
-  const script = `(ROUSE_TURN=${id} setsid sh -c 'echo $$ >escaped; exec sleep 600' &)
-    sleep 600 & echo $! >member; echo $$ >leader; exec sleep 600`;
-  bystander(fleet, script);
-  bystander(fleet, `echo $$ >mentions; while sleep 1; do : ROUSE_TURN=${id} ; done`);
-  const [leader, member, escaped, mentions] = await Promise.all(
-    ["leader", "member", "escaped", "mentions"].map((name) => processIn(fleet, name)),
-  );
-  const { name: _, started: __, ...facts } = procTable.read(member.pid);
-  const { pid, parent, session } = psTable.read(member.pid);
-  assertEquals({ pid, parent, session }, facts);
-
-  const writer = new PidFileWriter(fleet.home, Date.now(), psTable);
-  const { path } = writer.write({ agent: "cli/a", id, cwd: fleet.dir }, leader.pid);
-  await using context = await openContext(ownSurroundings("mod", import.meta.url, fleet.env), {});
-  const look = () => Array.fromAsync(findOrphans(context, psTable));
-  assertEquals(await look(), []);
-  editMarker(path, { parent_started: "Thu Jan 1 00:00:00 1970", session_serial: null });
-  const [found] = await look();
-  assertEquals(new Set(found.pids), new Set([leader.pid, member.pid, escaped.pid]));
-  await endOrphan(context, found, psTable);
-  assertEquals([leader, member, escaped, mentions].map((it) => isRunning(it)), [
-    false,
-    false,
-    false,
-    true,
-  ]);
-}, { ignore: ON_LINUX.ignore || lacks("ps").ignore });
 
 fleetTest("doctor ends an orphan whose store is damaged or gone", async (fleet) => {
   const [a, b] = [await orphan(fleet, "a"), await orphan(fleet, "b")];

@@ -1,0 +1,17 @@
+// A machine's name that stays. A laptop's host name follows the network that it is on.
+import { join } from "@std/path";
+import { attempt, writeAtomically } from "../util/files.ts";
+
+function storedIn(home: string): string | undefined {
+  return attempt(() => Deno.readTextFileSync(join(home, "host")).trim()) || undefined;
+}
+
+/** The name kept in the state directory, or else the host name. */
+export function hostId(home: string | null): string {
+  return (home && storedIn(home)) || Deno.hostname();
+}
+
+/** Keeps today's host name, unless one is kept. For whoever is about to record this machine's name. */
+export function keepHostId(home: string): void {
+  if (!storedIn(home)) attempt(() => writeAtomically(join(home, "host"), `${Deno.hostname()}\n`));
+}
