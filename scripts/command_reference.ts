@@ -1,6 +1,7 @@
 // Writes docs/commands.md from the command table: scripts/deno run -A scripts/command_reference.ts
 import { commonFlags, signatureOf } from "../lib/cli/flags.ts";
-import { describeFlag, shortNameOf, usageOf } from "../lib/cli/help.ts";
+import { describeFlag, usageOf } from "../lib/cli/help.ts";
+import { shortNameOf } from "../lib/cli/route.ts";
 import { TABLE } from "../lib/cli/table.ts";
 import { type Command, loadCommands } from "../lib/requests/command.ts";
 import { ERROR_CODES } from "../schemas/error_codes.ts";

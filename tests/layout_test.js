@@ -9,6 +9,7 @@ const LAYERS = [
   ["lib/library"],
   ["lib/cli"],
   ["lib/mcp", "lib/top"],
+  ["lib/pretty"],
   ["lib/commands"],
   ["lib/requests", "lib/doctor"],
   ["lib/agents", "lib/mail"],

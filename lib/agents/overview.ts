@@ -14,6 +14,7 @@ import { describeAgents, limitItems } from "./status.ts";
 /** One agent in the tree. */
 export interface Row {
   agent: Agent;
+  id: number;
   address: string;
   /** Its name below the nearest ancestor that is shown, after the branches that lead to it. */
   label: string;
@@ -79,6 +80,7 @@ export async function takeOverview(
   ];
   const rows = asTree(agents, needs).map((row) => ({
     ...row,
+    id: records.get(row.address)!.id,
     log: logDirectory(context.home(), records.get(row.address)!),
   }));
   return {
@@ -135,7 +137,7 @@ function deadNeed({ address, count, id, reason }: DeadMail): Need {
 }
 
 /** Depth first. Among siblings, those with a need in their subtree come first. */
-function asTree(agents: Agent[], needs: Need[]): Omit<Row, "log">[] {
+function asTree(agents: Agent[], needs: Need[]): Omit<Row, "id" | "log">[] {
   const shown = new Set(agents.map(addressOf));
   const children = Map.groupBy(agents, (agent) => {
     let above = parentOf(addressOf(agent));
@@ -145,7 +147,7 @@ function asTree(agents: Agent[], needs: Need[]): Omit<Row, "log">[] {
   const needy = new Set<string>();
   for (let { address } of needs) for (; address; address = parentOf(address)) needy.add(address);
   const rank = (agent: Agent): number => needy.has(addressOf(agent)) ? 0 : 1;
-  const below = (parent: string, indent: string): Omit<Row, "log">[] =>
+  const below = (parent: string, indent: string): Omit<Row, "id" | "log">[] =>
     (children.get(parent) ?? []).sort((a, b) => rank(a) - rank(b)).flatMap((agent, i, all) => {
       const address = addressOf(agent);
       const [branch, trunk] = !parent ? ["", ""] : i + 1 < all.length ? ["├ ", "│ "] : ["└ ", "  "];

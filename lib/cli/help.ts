@@ -1,9 +1,10 @@
 // `--help`, from the declarations.
-import manifest from "../../deno.json" with { type: "json" };
 import { type Command, loadCommands } from "../requests/command.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
-import { SHORT_NAMES } from "./route.ts";
+import { shortNameOf } from "./route.ts";
 import { TABLE } from "./table.ts";
+import { TASKS } from "./tasks.ts";
+import manifest from "../../deno.json" with { type: "json" };
 
 /** What `--version` prints. */
 export const VERSION_LINE = `rouse ${manifest.version}\n`;
@@ -35,11 +36,6 @@ export function usageOf(path: string, command: Command): string {
   return ["rouse", ...path.split("/"), ...words, ...needed, "[FLAGS]", ...tail].join(" ");
 }
 
-/** The one-word name of a command, if it has one. */
-export function shortNameOf(path: string): string | undefined {
-  return Object.keys(SHORT_NAMES).find((name) => SHORT_NAMES[name] === path);
-}
-
 /** The help of one command. */
 export function commandHelp(path: string, command: Command): string {
   const { positional, rest, flags } = signatureOf(command);
@@ -58,18 +54,35 @@ export function commandHelp(path: string, command: Command): string {
   ].join("\n\n");
 }
 
+/** The example of the whole program. */
+export const FIRST_STEPS = [
+  "rouse spawn clock -- date",
+  'rouse send clock "What time is it?" --wait --pretty',
+  "rouse logs clock --pretty",
+];
+
 /** The help of a group of commands, or with "" of all. */
 export async function groupHelp(group: string): Promise<string> {
-  const rows = (await loadCommands(TABLE)).filter(([path]) => path.startsWith(group))
-    .map(([path, { summary }]): [string, string] => {
-      const short = shortNameOf(path);
-      return [path.replaceAll("/", " ") + (short ? ` (${short})` : ""), summary];
-    });
+  const commands = new Map((await loadCommands(TABLE)).filter(([path]) => path.startsWith(group)));
+  const listed = Object.values(TASKS).flat();
+  const tasks = { ...TASKS, More: [...commands.keys()].filter((path) => !listed.includes(path)) };
+  const name = (path: string): string => {
+    const short = shortNameOf(path);
+    return path.replaceAll("/", " ") + (short ? ` (${short})` : "");
+  };
+  const width = Math.max(...[...commands.keys()].map((path) => name(path).length));
   return [
     "rouse: a crash-proof mailbox for coding agents, with no daemon.",
-    'Usage: rouse COMMAND [ARGUMENTS] [FLAGS]\nThe word "agents" may be left out. Output is NDJSON.',
-    ...table("Commands:", rows),
+    "Usage: rouse COMMAND [ARGUMENTS] [FLAGS]\n" +
+    'The word "agents" may be left out. Output is NDJSON; add --pretty to read it.',
+    ...Object.entries(tasks).flatMap(([task, paths]) =>
+      table(
+        `${task}:`,
+        paths.filter((path) => commands.has(path))
+          .map((path) => [name(path).padEnd(width), commands.get(path)!.summary]),
+      )
+    ),
     ...table("Common flags:", commonFlags().map(describeFlag)),
-    'Example:\n  rouse spawn echo -- cat\n  rouse enqueue echo "Hello"\n  rouse deliver --stream\n',
+    `Example:\n${FIRST_STEPS.map((line) => `  ${line}\n`).join("")}`,
   ].join("\n\n");
 }

@@ -1,5 +1,5 @@
 import { badInput, errorItem, EXIT, RouseError } from "../../schemas/error.ts";
-import { type Command, loadCommand, requestSchema } from "../requests/command.ts";
+import { type Command, isPath, loadCommand, requestSchema } from "../requests/command.ts";
 import { compileJq } from "../requests/jq.ts";
 import { runRequest } from "../requests/run.ts";
 import { attempt } from "../util/files.ts";
@@ -9,6 +9,7 @@ import { openPrinter, type Printer } from "./printer.ts";
 import { progress } from "./progress.ts";
 import { route } from "./route.ts";
 import { CLIENT_FLAG, serveClient } from "./serve_client.ts";
+import { apparentStyle, isPretty, type Style } from "./style.ts";
 import { cliSurroundings } from "./surroundings.ts";
 import { TABLE } from "./table.ts";
 
@@ -21,7 +22,7 @@ function checkEncoding(args: string[]): void {
 }
 
 async function* describe(
-  { show, request }: Invocation,
+  { show, request, pretty }: Invocation,
   named: { path: string; command: Command } | string,
 ): AsyncGenerator<Output> {
   const { commandHelp, groupHelp, VERSION_LINE } = await import("./help.ts");
@@ -34,12 +35,23 @@ async function* describe(
     show === "request-schema" ? requestSchema(path, command) : responseSchema(command.items),
   );
   const { jq } = request as { jq?: string };
+  if (pretty && jq === undefined) return yield new Plain(`${JSON.stringify(schema, null, 2)}\n`);
   using filter = jq === undefined ? null : await compileJq(jq, Deno.env.toObject());
   yield* filter?.apply(schema) ?? [schema];
 }
 
+/** `path` is that of the command whose own items will come, if they will. */
+async function setStyle(printer: Printer, style: Style, path: string | null): Promise<void> {
+  const env = Deno.env.toObject();
+  printer.raw = style.raw;
+  printer.pretty = isPretty(style, env)
+    ? new (await import("../pretty/pretty.ts")).Pretty(path, Deno.stdout.isTerminal(), env)
+    : undefined;
+}
+
 async function* outputsOf(args: string[], url: string, printer: Printer): AsyncGenerator<Output> {
   if (args[0] === CLIENT_FLAG) return yield* serveClient(url);
+  await setStyle(printer, apparentStyle(args), null);
   checkEncoding(args);
   const found = route(TABLE, args[0] === "help" ? [...args.slice(1), "--help"] : args);
   const named = found.path === null
@@ -47,13 +59,22 @@ async function* outputsOf(args: string[], url: string, printer: Printer): AsyncG
     : { path: found.path, command: await loadCommand(TABLE, found.path) };
   printer.muted = named?.command.speaksProtocol ?? false;
   const invocation = parseInvocation(found.args, named ?? undefined);
-  printer.raw = invocation.raw;
+  const { jq, path_type: path } = Object(invocation.request);
+  const hasFilter = typeof jq === "string";
+  await setStyle(printer, { ...invocation, hasFilter }, hasFilter ? null : path ?? null);
   if (invocation.show) {
     printer.muted = false;
-    return yield* describe(invocation, found.path === null ? found.group : named!);
+    return yield* describe(
+      { ...invocation, pretty: !!printer.pretty },
+      found.path === null ? found.group : named!,
+    );
   }
-  progress.expect(invocation.request);
-  yield* runRequest(TABLE, invocation.request, cliSurroundings(url, printer), invocation.name);
+  const defaults = printer.pretty && !hasFilter && isPath(TABLE, path) &&
+    (await loadCommand(TABLE, path)).whenPretty;
+  const request = { ...defaults, ...invocation.request as object };
+  progress.expect(request);
+  yield* runRequest(TABLE, request, cliSurroundings(url, printer), invocation.name);
+  if (printer.pretty && printer.status === 0) yield new Plain(printer.pretty.rest());
 }
 
 /** Runs a command line, and returns its exit status. `url` is that of the entry point. */

@@ -2,14 +2,16 @@
 import { parseArgs } from "@std/cli/parse-args";
 import { badInput, causeOf, type RouseError } from "../../schemas/error.ts";
 import { COMMON } from "../../schemas/requests.ts";
-import { didYouMean } from "../util/nearest.ts";
 import type { Command } from "../requests/command.ts";
+import { didYouMean } from "../util/nearest.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
 
 /** What a command line asks for. */
 export interface Invocation {
   request: unknown;
   raw: boolean;
+  /** Undefined if neither `--pretty` nor `--no-pretty` is given. */
+  pretty?: boolean;
   /** Something to print in place of running the request. */
   show?: "help" | "version" | "request-schema" | "response-schema";
   /** How an error refers to a field. */
@@ -109,13 +111,17 @@ export function parseInvocation(
   const signature = named ? signatureOf(named.command) : { positional: [], flags: [] };
   const flags = [...signature.flags, ...commonFlags()];
   const { values, words, rest } = readArguments(args, flags);
-  const { raw, help, version, request: whole, ...fields } = values;
+  const { raw, pretty, help, version, request: whole, ...fields } = values;
   const show = help
     ? "help"
     : version
     ? "version"
     : (["request-schema", "response-schema"] as const).find((it) => it === words[0]);
-  if (show) return { request: fields, raw: raw === true, show };
+  if (raw && pretty) {
+    throw usage("--raw is for scripts, and --pretty for people. Give one of them.");
+  }
+  const style = { raw: raw === true, pretty: pretty as boolean | undefined };
+  if (show) return { request: fields, ...style, show };
 
   if (rest && signature.rest) fields[signature.rest.field] = rest;
   else words.push(...rest ?? []);
@@ -141,13 +147,13 @@ export function parseInvocation(
     delete fields[name];
   }
   if (whole !== undefined) {
-    return { request: mergeRequest(whole, fields, named?.path), raw: raw === true };
+    return { request: mergeRequest(whole, fields, named?.path), ...style };
   }
   const name = (field: string): string =>
     signature.positional.find((it) => it.field === field)?.title ??
       `--${field.replaceAll("_", "-")}`;
   return named
-    ? { request: { path_type: named.path, ...fields }, raw: raw === true, name }
+    ? { request: { path_type: named.path, ...fields }, ...style, name }
     : { request: fields, raw: false, show: "help" };
 }
 

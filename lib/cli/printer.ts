@@ -1,5 +1,6 @@
 // Items to standard output, without ever blocking the event loop.
 import { EXIT, isErrorItem } from "../../schemas/error.ts";
+import type { Pretty } from "../pretty/pretty.ts";
 import { Ndjson, type Output, Plain } from "../util/output.ts";
 import { after, sleep } from "../util/time.ts";
 import { progress } from "./progress.ts";
@@ -49,6 +50,8 @@ export interface Printer {
   raw: boolean;
   /** True if items are kept from standard output. */
   muted: boolean;
+  /** Set for `--pretty`. */
+  pretty?: Pretty;
   status: number;
   /** Aborts when the reader is gone. */
   readonly unread: AbortSignal;
@@ -107,6 +110,18 @@ export function openPrinter(): Printer {
     return terminal ? escapeControls(text) : text;
   };
 
+  const prettyText = (output: Output, pretty: Pretty): string => {
+    if (output instanceof Ndjson) return pretty.text(output);
+    const items = Array.isArray(output) ? output : [output];
+    items.filter(isErrorItem).forEach(lineOf);
+    // An error is on standard error by now, and must not end up in a file as well.
+    return pretty.text(terminal ? items : items.filter((item) => !isErrorItem(item)));
+  };
+  const textOf = (output: Output): string => {
+    if (output instanceof Plain) return output.text;
+    return printer.pretty ? prettyText(output, printer.pretty) : linesOf(output);
+  };
+
   const printer: Printer = {
     raw: false,
     muted: false,
@@ -118,7 +133,7 @@ export function openPrinter(): Printer {
       hurried = true;
     },
     async print(output: Output): Promise<void> {
-      const text = output instanceof Plain ? output.text : linesOf(output);
+      const text = textOf(output);
       if (!text || printer.muted) return;
       await patiently(progress.pause());
       for (let at = 0; at < text.length && !broken;) {

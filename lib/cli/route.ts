@@ -2,6 +2,7 @@
 import { badInput } from "../../schemas/error.ts";
 import { isPath, type Table } from "../requests/command.ts";
 import { didYouMean } from "../util/nearest.ts";
+import { meantBy } from "./suggest.ts";
 
 /** One word for a command. */
 export const SHORT_NAMES: Record<string, string> = {
@@ -10,6 +11,15 @@ export const SHORT_NAMES: Record<string, string> = {
   inbox: "agents/queue/read",
   ls: "agents/list",
 };
+
+/** The one-word name of a command, if it has one. */
+export function shortNameOf(path: string): string | undefined {
+  return Object.keys(SHORT_NAMES).find((name) => SHORT_NAMES[name] === path);
+}
+
+function shortestName(path: string): string {
+  return shortNameOf(path) ?? path.replace(/^agents\//, "").replaceAll("/", " ");
+}
 
 /** A command with its arguments; or else the group, such as "agents/queue/", that was named. */
 export type Route = { path: string; args: string[] } | {
@@ -45,7 +55,10 @@ export function route(table: Table, args: string[]): Route {
     } else if (isPath(table, group.slice(0, -1))) break;
     else {
       const words = `rouse ${group.replaceAll("/", " ")}`;
-      const hint = didYouMean(word, wordsAfter(table, group));
+      const meant = meantBy(table, group, word).map((path) => `"rouse ${shortestName(path)}"`);
+      const hint = meant.length > 0
+        ? ` Did you mean ${meant.join(" or ")}?`
+        : didYouMean(word, wordsAfter(table, group));
       throw badInput(
         "unknown_command",
         `There is no command "${words}${word}".${hint} See "${words}--help".`,

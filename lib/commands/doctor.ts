@@ -23,7 +23,7 @@ export default command({
   summary:
     "Check the state directory and the whole fleet, or find turns that outlived their owner.",
   details: "It wakes nobody. On a terminal, --orphans without --kill asks about each one.",
-  example: "rouse doctor --orphans --kill",
+  example: "rouse doctor --pretty",
   fields: {
     orphans: flag("List the turns whose owner is dead, in place of the checks."),
     kill: flag("With --orphans: end their processes, and return their mail to pending."),

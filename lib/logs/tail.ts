@@ -6,18 +6,22 @@ import { segmentPath, segmentsIn } from "./writer.ts";
 /** An item of a log. */
 export type Logged = Waiting | TurnStarted | Text | Stderr | Event | TurnEnded;
 
-/** The whole items in the last `bytes` of a log, newest first. */
-export function* newestItems(directory: string, bytes: number): Generator<Logged> {
+/** The whole lines in the last `bytes` of a log, newest first. */
+export function* newestLines(directory: string, bytes: number): Generator<string> {
   for (const segment of attempt(() => segmentsIn(directory).reverse()) ?? []) {
     using file = attempt(() => Deno.openSync(segmentPath(directory, segment)));
     if (!file || bytes <= 0) return;
     const { size } = file.statSync();
     const tail = readAt(file, Math.max(size - bytes, 0), Math.min(size, bytes));
-    const lines = new TextDecoder().decode(tail).split("\n").slice(size > bytes ? 1 : 0, -1);
+    yield* new TextDecoder().decode(tail).split("\n").slice(size > bytes ? 1 : 0, -1).reverse();
     bytes -= size;
-    for (const line of lines.reverse()) {
-      const item = attempt(() => JSON.parse(line));
-      if (item) yield item;
-    }
+  }
+}
+
+/** The items of those lines. */
+export function* newestItems(directory: string, bytes: number): Generator<Logged> {
+  for (const line of newestLines(directory, bytes)) {
+    const item = attempt(() => JSON.parse(line));
+    if (item) yield item;
   }
 }

@@ -21,6 +21,8 @@ export interface Command<F extends Fields = Fields, Name extends ItemName = Item
   rest?: string;
   /** Switches that stand for a part of a request. */
   shorthands?: Record<string, { description: string; sets: Record<string, unknown> }>;
+  /** The defaults of its request when the items are rendered for a person. */
+  whenPretty?: Record<string, unknown>;
   /** What it prints, besides error items. */
   items: readonly Name[];
   /** True if standard output carries a protocol, so that errors go to standard error alone. */

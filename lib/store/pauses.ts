@@ -5,7 +5,7 @@ import { fromJson, type Param, setColumns, type Transaction } from "./store.ts";
 type Columns = Record<string, Param> & { halt?: string | null; waiting?: string | null };
 
 /** Why an agent cannot go on, if it cannot. */
-export function pauseOf(
+function pauseOf(
   { halt, waiting }: { halt: string | null; waiting: { reason: string } | null },
 ): string | null {
   return halt ?? waiting?.reason ?? null;

@@ -1,5 +1,6 @@
 // Turns that have ended.
 import type { TurnEnded } from "../../schemas/stream.ts";
+import { first, type Sql } from "./store.ts";
 
 /** What is stored with a turn's end, and is no part of the item. */
 export interface History {
@@ -12,4 +13,15 @@ export interface History {
 export function storedTurn(json: string): { ended: TurnEnded; history?: History } {
   const { history, ...ended } = JSON.parse(json);
   return { ended, history };
+}
+
+/** The ids of the mail that a turn held at its end. */
+export async function mailOfTurn(
+  sql: Sql,
+  agent: { id: number },
+  turn: number,
+): Promise<number[]> {
+  const query = "SELECT ended FROM turns WHERE agent_id = ? AND number = ?";
+  const row = await first<{ ended: string }>(sql, query, agent.id, turn);
+  return (row && storedTurn(row.ended).history?.message_ids) ?? [];
 }

@@ -2,11 +2,10 @@ import * as z from "zod/mini";
 import { resolveAddress } from "../../schemas/address.ts";
 import { flag, option } from "../../schemas/requests.ts";
 import { takeOverview } from "../agents/overview.ts";
+import { terminalSize } from "../pretty/terminal_size.ts";
 import { command } from "../requests/command.ts";
 import { requireAny, subtree } from "../store/agents.ts";
 import { Plain } from "../util/output.ts";
-
-const COLUMNS_OF_A_FILE = 120;
 
 export default command({
   summary: "Watch the agents as a live tree, with what needs a person first.",
@@ -26,7 +25,7 @@ export default command({
       return await (await import("./live.ts")).showLive(context, root);
     }
     const { report } = await import("./report.ts");
-    const { terminalSize } = await import("./terminal.ts");
+    const { COLUMNS_OF_A_FILE } = await import("../pretty/text.ts");
     const columns = onTerminal ? terminalSize().columns : COLUMNS_OF_A_FILE;
     yield new Plain(await report(context, await takeOverview(context, root), columns));
   },

@@ -3,13 +3,14 @@ import { causeOf, isErrorItem } from "../../schemas/error.ts";
 import { type Overview, takeOverview } from "../agents/overview.ts";
 import { COMMANDS } from "../commands/table.ts";
 import type { Context } from "../delivery/context.ts";
+import { terminalSize } from "../pretty/terminal_size.ts";
+import type { Line } from "../pretty/text.ts";
 import { loadCommand } from "../requests/command.ts";
 import { itemsOf, runCommand } from "../requests/run.ts";
 import { Bell, ticks } from "../util/bell.ts";
 import { visible } from "../util/text.ts";
 import { LogScreen, type Screen, TreeScreen } from "./screens.ts";
-import { Terminal, terminalSize } from "./terminal.ts";
-import type { Line } from "./text.ts";
+import { Terminal } from "./terminal.ts";
 
 const LOOK_EVERY_MS = 500;
 
@@ -34,6 +35,7 @@ class LiveView {
   async watch(root: string, signal: AbortSignal): Promise<void> {
     for await (const _ of ticks([this.#acted], signal, LOOK_EVERY_MS)) {
       this.overview = await takeOverview(this.#context, root, this.overview);
+      await this.#screen.refresh?.(this.#context);
       this.draw();
     }
     await Promise.all(this.#actions);
@@ -64,6 +66,7 @@ class LiveView {
     else if (key === "d") this.#act("agents/queue/deliver", {}, "Every agent with work is awake.");
     else if (key === "enter" || key === "l") {
       this.#screen = selected ? new LogScreen(selected) : this.#tree;
+      await this.#screen.refresh?.(this.#context);
     } else if (selected) await this.#steer(key, selected.address);
     this.draw();
     return true;

@@ -1,11 +1,22 @@
 // The end of an agent's log, for a person.
-import type { Event } from "../../schemas/stream.ts";
-import { type Logged, newestItems } from "../logs/tail.ts";
-import { counted, lastLineOf, visible } from "../util/text.ts";
-import { clip, type Line, type Tone, wrap } from "./text.ts";
+import type { Message } from "../../schemas/mail.ts";
+import type { Row } from "../agents/overview.ts";
+import type { Context } from "../delivery/context.ts";
+import { MailInLog } from "../logs/mail.ts";
+import { type Logged, newestItems, newestLines } from "../logs/tail.ts";
+import type { Page } from "../pretty/text.ts";
+import { Transcript } from "../pretty/transcript.ts";
+import { itemsOf } from "../requests/run.ts";
+import { attempt } from "../util/files.ts";
+import { Ndjson } from "../util/output.ts";
+import { lastLineOf, shortened } from "../util/text.ts";
+import type { Line } from "../pretty/text.ts";
 
 const LAST_LINE_BYTES = 1 << 16;
-const VIEW = { bytes: 1 << 20, rows: 2000, characters: 4000 };
+const VIEW = { bytes: 1 << 20, turns: 50, rows: 2000, characters: 20_000 };
+
+/** What a conversation is made from. */
+export type Said = Logged | Message;
 
 /** The last that the agent said in its newest turn. */
 export function lastSaid(directory: string): string {
@@ -17,38 +28,30 @@ export function lastSaid(directory: string): string {
   return "";
 }
 
-function wording(item: Exclude<Logged, Event>): [string, Tone] {
-  switch (item.type) {
-    case "Text":
-      return [item.text, "plain"];
-    case "Stderr":
-      return [item.text, "warn"];
-    case "Waiting":
-      return [`── waiting: ${item.detail ?? item.reason}`, "dim"];
-    case "TurnStarted":
-      return [`── turn ${item.turn}, with ${counted(item.message_ids.length, "message")}`, "bold"];
-    case "TurnEnded":
-      return item.outcome === "ok"
-        ? [`── turn ${item.turn} ok`, "good"]
-        : [`── turn ${item.turn} ${item.outcome}: ${item.reason ?? ""}`, "bad"];
+/** The last lines of a log, within the view's bounds. */
+function tailOf(directory: string): Ndjson {
+  const lines: string[] = [];
+  let turns = 0;
+  for (const line of newestLines(directory, VIEW.bytes)) {
+    if (attempt(() => JSON.parse(line))) lines.push(`${line}\n`);
+    if (line.startsWith('{"type":"TurnStarted"') && ++turns >= VIEW.turns) break;
   }
+  return new Ndjson(lines.reverse().join(""));
 }
 
-function rowsOf(item: Logged, columns: number): Line[] {
-  if (item.type === "Event") {
-    return [[[clip(visible(JSON.stringify(item.event).slice(0, 2 * columns)), columns), "dim"]]];
-  }
-  const [text, tone] = wording(item);
-  return text.split(/\r?\n/).slice(-VIEW.rows)
-    .flatMap((line) => wrap(clip(visible(line), VIEW.characters), columns))
-    .map((row) => [[row, tone]]);
+/** The newest items of an agent's log with their mail, oldest first. */
+export async function newestWithMail(context: Context, { id, log }: Row): Promise<Said[]> {
+  const mail = new MailInLog(await context.store(), context.home(), { id });
+  const items = (await Array.fromAsync(mail.add(tailOf(log)))).flatMap(itemsOf) as Said[];
+  // The events are all needed, since one call takes several.
+  const tooOld = items.filter(({ type }) => type !== "Event").at(-VIEW.rows);
+  return items.slice(tooOld ? items.indexOf(tooOld) : 0).map((item) =>
+    "text" in item ? { ...item, text: shortened(item.text, VIEW.characters) } : item
+  );
 }
 
-/** The newest rows of a log, oldest first. */
-export function logRows(directory: string, columns: number): Line[] {
-  const rows: Line[] = [];
-  for (const item of newestItems(directory, VIEW.bytes)) {
-    if (rows.push(...rowsOf(item, columns).slice(-VIEW.rows).reverse()) >= VIEW.rows) break;
-  }
-  return rows.reverse();
+/** Those items as a conversation. */
+export function logRows(items: Said[], page: Page): Line[] {
+  const transcript = new Transcript();
+  return [...items.flatMap((item) => transcript.read(item, page)), ...transcript.unfinished(page)];
 }

@@ -2,10 +2,12 @@
 import type { Message } from "../../schemas/mail.ts";
 import type { Overview, Row } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
+import { clipLine } from "../pretty/text.ts";
 import { listMessages } from "../store/message_items.ts";
+import { age } from "../util/amounts.ts";
 import { counted, visible } from "../util/text.ts";
-import { NO_AGENTS, sentenceOf, summary, table } from "./table.ts";
-import { age, clipLine, plain } from "./text.ts";
+import { agentGrid, NO_AGENTS, sentenceOf, summary } from "./table.ts";
+import { plain } from "../pretty/text.ts";
 
 const MOST = { messages: 10, lines: 12, characters: 2000 };
 
@@ -46,7 +48,7 @@ export async function report(
   columns: number,
 ): Promise<string> {
   const { rows, needs, unread, now } = overview;
-  const { titles, lineOf } = table(overview, columns);
+  const { titles, lineOf } = agentGrid(overview, columns);
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? [title, ...lines] : [];
   const newest = unread > MOST.messages ? `, the newest ${MOST.messages}` : "";

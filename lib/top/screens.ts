@@ -1,10 +1,14 @@
 // The two screens of the live view. Each keeps its own place, and fills the rows that it is given.
 import type { Overview, Row } from "../agents/overview.ts";
+import type { Context } from "../delivery/context.ts";
+import { endOfLog } from "../logs/writer.ts";
+import type { Size } from "../pretty/terminal_size.ts";
+import { wrap } from "../pretty/text.ts";
+import { attempt } from "../util/files.ts";
 import { counted, visible } from "../util/text.ts";
-import { logRows } from "./log_tail.ts";
-import { NO_AGENTS, sentenceOf, summary, table } from "./table.ts";
-import type { Size } from "./terminal.ts";
-import { type Line, wrap } from "./text.ts";
+import { logRows, newestWithMail, type Said } from "./log_tail.ts";
+import { agentGrid, NO_AGENTS, sentenceOf, summary } from "./table.ts";
+import type { Line } from "../pretty/text.ts";
 
 /** What fills the terminal above its last row. */
 export interface Screen {
@@ -14,6 +18,8 @@ export interface Screen {
   selected: Row | undefined;
   /** Goes down by so many rows, or as far as there are any. */
   move(rows: number): void;
+  /** Reads what it shows besides the overview. */
+  refresh?(context: Context): Promise<void>;
   lines(overview: Overview, size: Size): Line[];
 }
 
@@ -58,7 +64,7 @@ export class TreeScreen implements Screen {
     const needs = needLines(overview, { columns, rows: Math.max(Math.floor(height / 3), 1) });
     const top: Line[] = [[[rows.length > 0 ? summary(overview) : NO_AGENTS, "bold"]], ...needs];
     if (rows.length === 0) return top;
-    const { titles, lineOf } = table(overview, columns - 2);
+    const { titles, lineOf } = agentGrid(overview, columns - 2);
     const heading = [...top, ...height > 10 ? [[]] : [], [["  "], ...titles] satisfies Line]
       .slice(0, Math.max(height - 1, 0));
     const space = height - heading.length;
@@ -78,19 +84,30 @@ export class TreeScreen implements Screen {
 /** One agent's log. It follows the end, and holds still while scrolled back. */
 export class LogScreen implements Screen {
   readonly help = "↑↓ scroll  G follow  a attach  s stop  r resume  q back";
+  #items: Said[] = [];
+  #readTo: string | undefined;
   #rows: Line[] = [];
   #back = 0;
 
   constructor(readonly selected: Row) {}
+
+  async refresh(context: Context): Promise<void> {
+    const end = JSON.stringify(attempt(() => endOfLog(this.selected.log)));
+    if (end === this.#readTo) return;
+    this.#items = await newestWithMail(context, this.selected);
+    this.#readTo = end;
+  }
 
   move(rows: number): void {
     this.#back = clamp(this.#back - rows, 0, this.#rows.length);
   }
 
   lines(overview: Overview, { columns, rows: height }: Size): Line[] {
-    const { address, log } = this.selected;
+    const { address } = this.selected;
     const agent = overview.rows.find((row) => row.address === address)?.agent;
-    if (this.#back === 0) this.#rows = logRows(log, columns);
+    if (this.#back === 0) {
+      this.#rows = logRows(this.#items, { columns, cells: columns, now: overview.now });
+    }
     const room = Math.max(height - 1, 0);
     this.#back = clamp(this.#back, 0, this.#rows.length - room);
     const end = this.#rows.length - this.#back;

@@ -1,11 +1,12 @@
 // The person's terminal, taken over and given back.
+import type { Size } from "../pretty/terminal_size.ts";
+import { clipLine, paint } from "../pretty/text.ts";
 import { attempt } from "../util/files.ts";
-import { clipLine, type Line, type Tone } from "./text.ts";
+import type { Line } from "../pretty/text.ts";
 
 // The other screen, no cursor, and no wrapping: a terminal may count a character wider than we do.
 const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const GIVE_BACK = "\x1b[?7h\x1b[?25h\x1b[?1049l";
-const SGR: Record<Tone, number> = { plain: 0, bold: 1, dim: 2, bad: 31, good: 32, warn: 33 };
 
 // deno-lint-ignore no-control-regex
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)|[^]/gu;
@@ -16,18 +17,6 @@ const KEY_NAMES: Record<string, string> = {
   ...{ "\x1b[H": "home", "\x1bOH": "home", "\x1b[1~": "home", g: "home" },
   ...{ "\x1b[F": "end", "\x1bOF": "end", "\x1b[4~": "end", G: "end" },
 };
-
-/** A terminal's size in cells. */
-export interface Size {
-  columns: number;
-  rows: number;
-}
-
-/** The size of the terminal. One that does not know it says zero. */
-export function terminalSize(): Size {
-  const size = attempt(() => Deno.consoleSize());
-  return { columns: size?.columns || 80, rows: size?.rows || 24 };
-}
 
 function write(text: string): void {
   const bytes = new TextEncoder().encode(text);
@@ -64,11 +53,9 @@ export class Terminal implements Disposable {
   draw(lines: Line[], { columns, rows }: Size): void {
     const shown = this.#shown;
     if (!shown) return;
-    const paint = ([text, tone = "plain"]: Line[number]): string =>
-      this.hasColour && text && tone !== "plain" ? `\x1b[${SGR[tone]}m${text}\x1b[0m` : text;
     this.#shown = Array.from(
       { length: rows },
-      (_, row) => clipLine(lines[row] ?? [], columns).map(paint).join(""),
+      (_, row) => paint(clipLine(lines[row] ?? [], columns), this.hasColour),
     );
     const changes = this.#shown.map((text, row) =>
       text === shown[row] ? "" : `\x1b[${row + 1}H\x1b[2K${text}`

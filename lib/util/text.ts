@@ -21,3 +21,13 @@ export function lastLineOf(text: string | null | undefined): string {
   const trimmed = text?.trimEnd() ?? "";
   return visible(trimmed.slice(trimmed.lastIndexOf("\n") + 1).trimStart().slice(0, 1000));
 }
+
+/** The start of a text as one line, made visible. */
+export function oneLine(text: string | null | undefined): string {
+  return visible((text ?? "").trim().slice(0, 1000).replace(/\s*\n\s*/g, " "));
+}
+
+/** The start of a text, marked if that is not all. */
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}

@@ -47,7 +47,7 @@ export const values = (items, agent) =>
 
 function schemaFor(args) {
   const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
-  if (own.some((arg) => /^--(jq|raw|help|version)|-schema$/.test(arg))) return null;
+  if (own.some((arg) => /^--(jq|raw|pretty|help|version)|-schema$/.test(arg))) return null;
   try {
     return schemas[route(TABLE, own).path]?.response ?? null;
   } catch {
@@ -129,7 +129,7 @@ export class Fleet {
       stderr: "piped",
     }).spawn();
     if (input !== undefined) new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
-    parse ??= !args.some((arg) => /^--(raw|help|version)$/.test(arg));
+    parse ??= !args.some((arg) => /^--(raw|pretty|help|version)$/.test(arg));
     const running = new Running(child, schemaFor(args), parse);
     this.#running.push(running);
     return running;

@@ -79,11 +79,11 @@ fleetTest("a log follows its end, and holds still while scrolled back", async (f
   const terminal = await openTerminal(fleet, TOP, { rows: 10 });
   await terminal.shows(" 100\n");
   await terminal.press("l", "Up", "Up");
-  await terminal.shows(/running, 2 rows back\n91\n[^]*\n98\n↑↓/);
+  await terminal.shows(/running, 2 rows back\n {2}91\n[^]*\n {2}98\n↑↓/);
   fleet.write("go");
-  await terminal.shows(/idle, 2 rows back\n91\n/);
+  await terminal.shows(/idle, 2 rows back\n {2}91\n/);
   await terminal.press("G");
-  await terminal.shows("100\nmore\n── turn 1 ok\n");
+  await terminal.shows("100\n  more\n── turn 1 ok, ");
 }, NEEDS_TMUX);
 
 fleetTest("a signal gives the terminal back, and top ends with its terminal", async (fleet) => {

@@ -1,6 +1,7 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { isDirectory } from "../../lib/process/programs.ts";
-import { age, clip, dollars, tokens, widthOf, wrap } from "../../lib/top/text.ts";
+import { clip, widthOf, wrap } from "../../lib/pretty/text.ts";
+import { age, dollars, tokens } from "../../lib/util/amounts.ts";
 import { visible } from "../../lib/util/text.ts";
 import { awaitFile, fleetTest } from "../support/fleet.js";
 import { NEEDS_TMUX, openTerminal } from "../support/terminal.js";
@@ -76,7 +77,9 @@ fleetTest(
     await terminal.press("d");
     await terminal.shows(/> worker +command +running +0 +1 +\w+s +second\n/);
     await terminal.press("Enter");
-    await terminal.shows("cli/worker: running\n── turn 1, with 1 message\nfirst\nsecond\n");
+    await terminal.shows(
+      /cli\/worker: running\n── turn 1, with 1 message, .*\n> message 1 from cli\n {2}\| go\n {2}first\n {2}second\n/,
+    );
     await terminal.press("q", "s");
     await terminal.shows("Stop cli/worker?");
     await terminal.press("y");

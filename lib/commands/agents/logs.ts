@@ -1,23 +1,30 @@
 import * as z from "zod/mini";
 import { resolveAddress } from "../../../schemas/address.ts";
+import type { Message } from "../../../schemas/mail.ts";
 import { flag, required } from "../../../schemas/requests.ts";
+import type { ErrorItem } from "../../../schemas/stream.ts";
 import { localLog } from "../../delivery/following.ts";
+import { MailInLog } from "../../logs/mail.ts";
 import { lastEndedTurn, LogReader } from "../../logs/reader.ts";
 import { command } from "../../requests/command.ts";
 import { getAgent, reloadAgent } from "../../store/agents.ts";
 import { fileBell, ticks } from "../../util/bell.ts";
+import { Ndjson, type Output } from "../../util/output.ts";
 
 export default command({
   summary: "Replay an agent's stream.",
-  example: "rouse logs tester --last --jq .text --raw",
+  details: "With --pretty it reads as a conversation: the mail, the answers and each tool call.",
+  example: "rouse logs tester --last --pretty",
   fields: {
     agent: required(z.string(), "AGENT", "Whose stream."),
     follow: flag("Stay, and print more as it comes."),
     last: flag("Start at the last turn."),
+    mail: flag("Also print each turn's messages. On by default with --pretty."),
   },
+  whenPretty: { mail: true },
   positional: ["agent"],
-  items: ["Waiting", "TurnStarted", "Text", "Stderr", "Event", "TurnEnded"],
-  async *run({ agent: name, follow, last }, context) {
+  items: ["Waiting", "TurnStarted", "Message", "Text", "Stderr", "Event", "TurnEnded"],
+  async *run({ agent: name, follow, last, mail }, context) {
     const store = await context.store();
     const agent = await getAgent(store, resolveAddress(context.caller.address, name));
     const directory = await localLog(context, agent);
@@ -25,13 +32,21 @@ export default command({
       ? { position: agent.turn.log, lastEnded: agent.turns - 1 }
       : null;
     const reader = new LogReader(store, agent, directory, from, false);
+    const messages = new MailInLog(store, context.home(), agent);
+    async function* shown(
+      outputs: AsyncIterable<Ndjson | ErrorItem>,
+    ): AsyncGenerator<Output<Message | ErrorItem>> {
+      for await (const output of outputs) {
+        yield* mail && output instanceof Ndjson ? messages.add(output) : [output];
+      }
+    }
     if (!follow) {
-      if (!from) yield* reader.read();
+      if (!from) yield* shown(reader.read());
       // A turn that `doctor` closed, or whose owner was killed at its end, has no end in the log.
-      return yield* reader.finish(from ? agent.turns : lastEndedTurn(agent));
+      return yield* shown(reader.finish(from ? agent.turns : lastEndedTurn(agent)));
     }
     for await (const _ of ticks([fileBell(directory)], context.signal, 1000)) {
-      yield* reader.read();
+      yield* shown(reader.read());
       if (!await reloadAgent(store, agent)) return;
     }
     context.signal.throwIfAborted();

@@ -21,7 +21,7 @@ export default command({
   summary: "Create an agent below the caller. With text, go on as message does.",
   details:
     "The directory, the program and PATH are stored, so a wake from anywhere runs the same thing.",
-  example: 'rouse spawn echo "Hello" --wait -- cat',
+  example: 'rouse spawn clock "What time is it?" --wait --pretty -- date',
   fields: {
     name: required(z.string(), "NAME", "Its address."),
     ensure: flag("If it exists, leave it as it is and go on."),

@@ -14,7 +14,7 @@ import { parseUrl } from "../../store/postgres/settings.ts";
 export default command({
   summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
   details: "The SQLite file stays readable, and takes no more changes. Set ROUSE_STORE afterwards.",
-  example: "rouse store copy postgres://rouse@db.example.com/rouse",
+  example: 'rouse store copy "$DATABASE_URL"',
   fields: { url: required(z.string(), "URL", "The database, without a password.") },
   positional: ["url"],
   items: ["StoreCopied"],

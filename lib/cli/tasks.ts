@@ -1,0 +1,18 @@
+/** The commands by task, as `--help` lists them: the everyday ones first. */
+export const TASKS: Record<string, string[]> = {
+  "Everyday": [
+    ...["agents/spawn", "agents/message", "agents/list", "top", "agents/logs"],
+    ...["agents/queue/read", "agents/wait"],
+  ],
+  "Mail": [
+    ...["agents/enqueue", "agents/queue/deliver", "agents/queue/list", "agents/queue/open"],
+    ...["agents/queue/retry", "agents/queue/delete"],
+  ],
+  "Steering agents": [
+    ...["agents/attach", "agents/update", "agents/stop", "agents/resume", "agents/remove"],
+    ...["limits", "limits/set"],
+  ],
+  "Sharing a checkout": ["claims/acquire", "claims/release", "claims/list", "whoami"],
+  "Setting up": ["install", "completions", "mcp", "hook"],
+  "Upkeep": ["doctor", "prune", "verify-ledger", "store/copy"],
+};

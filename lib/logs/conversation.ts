@@ -1,0 +1,44 @@
+// A log as a conversation, the same for every vendor: its events give way to whole tool calls.
+import type { Message } from "../../schemas/mail.ts";
+import type { Event } from "../../schemas/stream.ts";
+import { newsOf, type ToolCall } from "../vendors/tool_calls.ts";
+import type { Logged } from "./tail.ts";
+
+/** One step of a conversation. An `Event` is one that no vendor wrote, but the agent's own program. */
+export type Step = Logged | Message | ({ type: "ToolCall" } & ToolCall);
+
+/** Reads one agent's items, in order. */
+export class Conversation {
+  #open = new Map<string, ToolCall>();
+  /** A vendor may tell twice how a call ended. */
+  #ended = new Set<string>();
+
+  /** The steps that an item completes. A call is one when it ends, or its turn does. */
+  read(item: Logged | Message): Step[] {
+    if (item.type === "Event") return this.#readEvent(item);
+    if (item.type !== "TurnStarted" && item.type !== "TurnEnded") return [item];
+    const unfinished = this.unfinished();
+    this.#open.clear();
+    this.#ended.clear();
+    return [...unfinished, item];
+  }
+
+  /** The calls that have begun and not ended. */
+  unfinished(): Step[] {
+    return [...this.#open.values()].map((call) => ({ type: "ToolCall", ...call }));
+  }
+
+  #readEvent(item: Event): Step[] {
+    return newsOf(item.event)?.flatMap((news): Step | [] => {
+      if ("warning" in news) return { type: "Stderr", text: news.warning };
+      const { id, ...changes } = news;
+      if (this.#ended.has(id)) return [];
+      const call = { tool: "tool", subject: "", ...this.#open.get(id), ...changes };
+      this.#open.set(id, call);
+      if (!call.end) return [];
+      this.#open.delete(id);
+      this.#ended.add(id);
+      return { type: "ToolCall", ...call };
+    }) ?? [item];
+  }
+}

@@ -1,0 +1,89 @@
+// How each type of item reads. One that is not here is shown by its fields.
+import type { ItemTypes } from "../../schemas/items.ts";
+import { dollars, relative } from "../util/amounts.ts";
+import { counted, visible } from "../util/text.ts";
+import { agentTable } from "./agents.ts";
+import { table } from "./grid.ts";
+import { caveatLines, messageLines } from "./mail.ts";
+import { indented, type Line, type Page, sentence, type Tone } from "./text.ts";
+
+/** Renders a run of items of one type. */
+type Rendering<Item> = (items: Item[], page: Page) => Line[];
+
+const each = <Item>(lines: (item: Item, page: Page) => Line[]): Rendering<Item> => (items, page) =>
+  items.flatMap((item) => lines(item, page));
+
+/** One sentence for an item. It is given the item's agent too. */
+function says<Item extends object | string>(
+  words: (item: Item, agent: string, now: number) => string,
+  tone: Tone = "plain",
+): Rendering<Item> {
+  return each((item, { cells, now }) =>
+    sentence(visible(words(item, Object(item).agent_instance_hierarchy, now)), cells, tone)
+  );
+}
+
+function limitOf(key: string, amount: number | null | undefined): string {
+  if (amount === null || amount === undefined) return amount === null ? "none" : "";
+  return key.startsWith("usd") ? dollars(amount) : amount.toLocaleString("en-US");
+}
+
+/** The renderings, by type. */
+export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]> } = {
+  Agent: agentTable,
+  AgentCreated: says(({ runner, cwd }, agent) => `Created ${agent} (${runner}) in ${cwd}`, "dim"),
+  AgentActive: says((_, agent) => `${agent} is already awake.`, "dim"),
+  AgentSpawned: says((_, agent) => `Woke ${agent}.`, "dim"),
+  AllAgentsActive: says(() => "Every agent with work is awake.", "dim"),
+  AgentIdle: says((_, agent) => `${agent} is idle.`),
+  AgentRemoved: says((_, agent) => `Removed ${agent}.`),
+  Queued: says(({ id }, agent) => `Queued message ${id} for ${agent}.`, "dim"),
+  Message: each(messageLines),
+  Answer: each(({ text, truncated, caveats }, { cells }) => [
+    ...text?.trim()
+      // As it was written, so that it can be copied.
+      ? text.trimEnd().split(/\r?\n/).map((
+        row,
+      ): Line => [[row.split("\t").map(visible).join("\t")]])
+      : sentence("Done, with no answer.", cells, "dim"),
+    ...caveatLines(caveats ?? (truncated && ["The answer was cut."]), cells),
+  ]),
+  Limit: (limits, { columns }) =>
+    table<ItemTypes["Limit"]>(
+      [
+        { title: "LIMIT", cell: ({ key }) => key },
+        { title: "VALUE", cell: ({ key, value }) => limitOf(key, value), isNumber: true },
+        { title: "USED", cell: ({ key, used }) => limitOf(key, used), isNumber: true },
+        { title: "DEFAULT", cell: (it) => limitOf(it.key, it.default), tone: () => "dim" },
+      ],
+      limits,
+      columns,
+    ),
+  Claim: (claims, { columns, now }) =>
+    table<ItemTypes["Claim"]>(
+      [
+        { title: "HOLDER", cell: (it) => visible(it.agent_instance_hierarchy) },
+        { title: "TAKEN", cell: (it) => relative(it.acquired_at, now), isNumber: true, spare: 1 },
+        { title: "PATH", cell: ({ path }) => visible(path) },
+      ],
+      claims,
+      columns,
+    ),
+  ClaimReleased: says(({ path }, agent) => `Released ${path}, which ${agent} held.`),
+  Check: each(({ ok, message, mend }, { cells }) => [
+    ...sentence(message, cells, ok ? "plain" : "bad", ok ? "✓ " : "✗ "),
+    ...mend ? indented(mend, Infinity, ["  $ ", "dim"]) : [],
+  ]),
+  Orphan: says(({ pids }, agent) =>
+    `A turn of ${agent} outlived its owner: pid ${pids.join(", ")}.`
+  ),
+  OrphanEnded: says(({ requeued }, agent) =>
+    `Ended the turn of ${agent}${requeued ? ", and its mail is pending again" : ""}.`
+  ),
+  Ledger: says(({ records }) => `The ledger is sound, with ${counted(records, "record")}.`),
+  LedgerProblem: says(({ message }) => message, "bad"),
+  Setting: says(({ change, key, file }) =>
+    `${change === "none" ? "keep" : change} ${key} in ${file}`
+  ),
+  SettingsSaved: says(({ file }) => `Saved ${file}`, "good"),
+};

@@ -1,0 +1,61 @@
+// Messages, as a table or in full.
+import type { Message } from "../../schemas/mail.ts";
+import { relative, when } from "../util/amounts.ts";
+import { counted, oneLine, visible } from "../util/text.ts";
+import { table } from "./grid.ts";
+import { clip, type Line, type Page, quoted, sentence, type Tone } from "./text.ts";
+
+const TONES: Record<string, Tone> = {
+  done: "good",
+  dead: "bad",
+  withdrawn: "dim",
+  in_turn: "warn",
+};
+
+/** One line for each message. */
+export function mailTable(messages: Message[], { columns, now }: Page): Line[] {
+  const gist = ({ text, state, reason, answer, caveats }: Message): string => {
+    const outcome = oneLine(state === "done" ? answer : reason);
+    const note = caveats?.length ? `(${counted(caveats.length, "caveat")}) ` : "";
+    return outcome
+      ? `${note}${clip(oneLine(text), columns >> 2)} → ${outcome}`
+      : note + oneLine(text);
+  };
+  return table<Message>(
+    [
+      { title: "ID", cell: ({ id }) => id, isNumber: true },
+      { title: "FROM", cell: ({ from }) => visible(from), spare: 2 },
+      { title: "TO", cell: (it) => visible(it.agent_instance_hierarchy) },
+      { title: "STATE", cell: ({ state }) => visible(state), tone: ({ state }) => TONES[state]! },
+      { title: "SENT", cell: ({ sent_at }) => relative(sent_at, now), isNumber: true, spare: 3 },
+      { title: "TEXT", cell: gist },
+    ],
+    messages,
+    columns,
+  );
+}
+
+/** Caveats, each on a line of its own. */
+export function caveatLines(caveats: string[] | undefined, cells: number, indent = ""): Line[] {
+  return (caveats ?? []).flatMap((text) => sentence(visible(text), cells, "warn", `${indent}! `));
+}
+
+/** A message in full, with what became of it. */
+export function messageLines(message: Message, { cells, now }: Page, indent = ""): Line[] {
+  const { id, from, agent_instance_hierarchy: to, state, attempt, answer, reason } = message;
+  const facts = [
+    `Message ${id} from ${from} to ${to}`,
+    when(message.sent_at, now),
+    state.replace("_", " "),
+    attempt > 1 && `attempt ${attempt}`,
+    message.verified && "verified",
+  ];
+  const inner = `${indent}  `;
+  return [
+    ...sentence(facts.filter(Boolean).join(", "), cells, "bold", indent),
+    ...quoted(message.text, cells, inner),
+    ...reason ? sentence(reason, cells, state === "dead" ? "bad" : "warn", `${inner}✗ `) : [],
+    ...answer?.trim() ? sentence(answer, cells, "plain", `${inner}→ `) : [],
+    ...caveatLines(message.caveats, cells, inner),
+  ];
+}

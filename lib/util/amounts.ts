@@ -1,0 +1,59 @@
+// Times, tokens and money, as a person reads them.
+import type { Usage } from "../../schemas/parts.ts";
+
+/** A span of time in its two largest units. */
+export function age(ms: number): string {
+  const s = Math.max(0, Math.floor(ms / 1000));
+  const pair = (large: number, unit: string, small: number, part: string): string =>
+    `${Math.floor(large)}${unit}${String(Math.floor(small)).padStart(2, "0")}${part}`;
+  if (s < 60) return `${s}s`;
+  if (s < 3600) return pair(s / 60, "m", s % 60, "s");
+  return s < 86_400
+    ? pair(s / 3600, "h", s / 60 % 60, "m")
+    : pair(s / 86_400, "d", s / 3600 % 24, "h");
+}
+
+/** A count of tokens in three digits. */
+export function tokens(count: number): string {
+  const rounded = +count.toPrecision(3);
+  const power = Math.min(Math.floor((String(rounded).length - 1) / 3), 3);
+  return `${+(rounded / 1000 ** power).toPrecision(3)}${["", "k", "M", "G"][power]}`;
+}
+
+/** An amount of money, which never passes for none. */
+export function dollars(amount: number): string {
+  return amount > 0 && amount < 0.005 ? "<$0.01" : `$${amount.toFixed(2)}`;
+}
+
+/** Dollars where a vendor reports them, and else tokens. */
+export function spendOf(usage: Usage | null | undefined): string {
+  if (!usage) return "";
+  if (usage.cost_usd !== undefined) return dollars(usage.cost_usd);
+  return `${tokens(usage.input_tokens + usage.output_tokens)} tok`;
+}
+
+/** Tokens, after the dollars if there are any. Of a sum, dollars alone may be only a part. */
+export function wholeSpendOf(usage: Usage | null | undefined): string {
+  if (!usage) return "";
+  const cost = usage.cost_usd === undefined ? "" : `${dollars(usage.cost_usd)}, `;
+  return `${cost}${tokens(usage.input_tokens + usage.output_tokens)} tokens`;
+}
+
+/** How far a time is from now. */
+export function relative(time: string, now: number): string {
+  const ms = Date.parse(time) - now;
+  return ms > 0 ? `in ${age(ms)}` : `${age(-ms)} ago`;
+}
+
+/** A time on the local clock, with its date unless that is today's. */
+function localTime(time: string | number, now: number): string {
+  const parts = (date: Date): string[] =>
+    new Date(+date - date.getTimezoneOffset() * 60_000).toISOString().split(/[T.]/);
+  const [day, clock] = parts(new Date(time));
+  return day === parts(new Date(now))[0] ? clock! : `${day} ${clock!.slice(0, 5)}`;
+}
+
+/** A time in both ways. */
+export function when(time: string, now: number): string {
+  return `${localTime(time, now)} (${relative(time, now)})`;
+}

@@ -1,0 +1,134 @@
+// Every example in the help is run as it is printed, on the same small fleet.
+import { assert, assertEquals, assertMatch } from "@std/assert";
+import { dirname } from "@std/path";
+import { FIRST_STEPS } from "../../lib/cli/help.ts";
+import { TABLE } from "../../lib/cli/table.ts";
+import { TASKS } from "../../lib/cli/tasks.ts";
+import { loadCommands } from "../../lib/requests/command.ts";
+import { fleetTest, PATH, ROUSE } from "../support/fleet.js";
+import { repository, sh } from "../support/git.js";
+import { hostsTest, server } from "../support/hosts.js";
+import { PASSWORD } from "../support/postgres.js";
+import { ask, modelTest, spawnModel } from "../support/model_fleet.js";
+import { NEEDS_TMUX, openTerminal } from "../support/terminal.js";
+
+const env = { PATH: `${dirname(ROUSE)}:${PATH}` };
+
+const FLEET = `
+  rouse spawn tester "Run the suite" --wait -- echo "41 tests passed"
+  rouse spawn lead "Plan it" --wait -- sh -c 'rouse send ../tester Again --wait > /dev/null; echo Planned'
+  rouse spawn lead/flaky --max-attempts 1 -- sh -c 'test -e mended'`;
+const DEAD =
+  "for i in 4 5 6; do rouse enqueue cli $i; done; rouse send lead/flaky x --wait || true";
+const INITIALIZE = JSON.stringify({
+  ...{ jsonrpc: "2.0", id: 1, method: "initialize" },
+  params: {
+    protocolVersion: "2025-06-18",
+    capabilities: {},
+    clientInfo: { name: "a", version: "1" },
+  },
+});
+
+/** For each command: what its example prints, and the commands and the input that it needs first. */
+const EXPECTED = {
+  "agents/queue/deliver": [/41 tests passed/, "rouse enqueue tester x"],
+  "agents/spawn": [/\n.*\d\d:\d\d:\d\d.*$/],
+  "agents/message": [/"Answer".*41 tests passed/],
+  "agents/enqueue": [/"Queued"/],
+  "agents/wait": [/"AgentIdle".*cli\/tester/],
+  "agents/list": [/^[^\n]*"cli\/tester"[^\n]*"stopped"[^\n]*$/, "rouse stop tester"],
+  "agents/logs": [/\| Again\n {2}41 tests passed\n── turn 2 ok/],
+  "agents/update": [/"turn_timeout":"10m"/],
+  "agents/stop": [/cli\/lead\/flaky.*"stopped"/],
+  "agents/resume": [/cli\/lead\/flaky.*"idle"/, "rouse stop lead --recursive"],
+  "agents/remove": [/"AgentRemoved"/],
+  "agents/queue/read": [/"text":"Hello"/, "rouse enqueue cli Hello"],
+  "agents/queue/list": [/"id":"7".*"dead"/, DEAD],
+  "agents/queue/open": [/^41 tests passed$/],
+  "agents/queue/delete": [/"withdrawn"/, "for i in 4 5 6 7; do rouse enqueue tester $i; done"],
+  "agents/queue/retry": [/"id":"7".*"pending"/, DEAD],
+  "whoami": [/^cli$/],
+  "claims/acquire": [/"Claim".*src\/parser/],
+  "claims/release": [/"ClaimReleased"/, "rouse claims acquire src/parser"],
+  "claims/list": [/"Claim".*src\/parser/, "rouse claims acquire src/parser"],
+  "verify-ledger": [/"records":1/, "rouse limits set running=9"],
+  "limits": [/"key":"running","value":8/],
+  "limits/set": [/"key":"usd_per_day","value":20/],
+  "doctor": [/✓ The store is sound/],
+  "prune": [/"Pruned"/],
+  "install": [/"Setting".*mcpServers/],
+  "hook": [
+    /Hello/,
+    "export ROUSE_AGENT=me; rouse enqueue . Hello",
+    '{"hook_event_name":"UserPromptSubmit","session_id":"1"}',
+  ],
+  "top": [/3 agents: 3 idle/],
+  "mcp": [/"serverInfo"/, "", `${INITIALIZE}\n`],
+  "completions": [/complete .*rouse/],
+};
+const RUN_ALONE = ["agents/attach", "store/copy"];
+
+const COMMANDS = new Map(await loadCommands(TABLE));
+
+Deno.test("every command is under a task in the help, and has its example here", () => {
+  const all = [...COMMANDS.keys()].sort();
+  assertEquals(Object.values(TASKS).flat().sort(), all, "Add it to lib/cli/tasks.ts.");
+  assertEquals([...Object.keys(EXPECTED), ...RUN_ALONE].sort(), all, "Add it to EXPECTED.");
+});
+
+fleetTest("every example in the help shows something", async (fleet, t) => {
+  const repo = await repository(fleet);
+  await sh(fleet, repo, FLEET);
+  await fleet.quiet();
+  await sh(fleet, repo, 'cp -a "$ROUSE_HOME" "$HOME/saved"');
+  assertMatch(await sh(fleet, repo, FIRST_STEPS.join("\n")), /\| What time is it\?\n.*\d\d:\d\d/);
+  for (const [path, [prints, before = "", input = ""]] of Object.entries(EXPECTED)) {
+    await t.step(path, async () => {
+      await fleet.quiet();
+      const { code, stdout, stderr } = await fleet.run([
+        "-ec",
+        [
+          'rm -r "$ROUSE_HOME"; cp -a "$HOME/saved" "$ROUSE_HOME"',
+          `{ :; ${before || ":"}; } > /dev/null < /dev/null`,
+          // The shell stays, as a person's does: claims end with it.
+          `${COMMANDS.get(path).example}; :`,
+        ].join("\n"),
+      ], { cwd: repo, input, program: ["/bin/sh"], parse: false });
+      assertEquals(code, 0, stdout + stderr);
+      assertMatch(stdout.trim(), prints);
+      assert(!/^null$|"text":null/m.test(stdout), stdout);
+    });
+  }
+}, { env });
+
+modelTest("the example of attach opens the conversation", async (fleet, model) => {
+  model.script({ say: "Looks good." });
+  await spawnModel(fleet, "reviewer", "claude");
+  await ask(fleet, "reviewer", "Review it");
+  const script = COMMANDS.get("agents/attach").example.replace("rouse", '"$0"');
+  await (await openTerminal(fleet, script, { rows: 40 })).shows(/Claude Code[^]*Looks good\./);
+}, NEEDS_TMUX);
+
+hostsTest("the example of store copy moves a fleet", async ({ a, database }) => {
+  const DATABASE_URL = `postgres://rouse@127.0.0.1:${server.port}/${database}`;
+  Object.assign(a.env, env, { ROUSE_STORE: undefined, DATABASE_URL, PGPASSWORD: PASSWORD });
+  await a.spawn("tester", "true");
+  assertMatch(await sh(a, a.dir, COMMANDS.get("store/copy").example), /"StoreCopied","agents":2/);
+});
+
+fleetTest("other programs' words get the right suggestion", async (fleet) => {
+  for (
+    const [words, meant] of [
+      ["rm", '"rouse remove"'],
+      ["status", '"rouse ls"'],
+      ["show", '"rouse queue open" or "rouse logs"'],
+      ["retry", '"rouse queue retry"'],
+      ["queue rm", '"rouse queue delete"'],
+      ["claims ls", '"rouse claims list"'],
+      ["queue stop", '"rouse stop"'],
+    ]
+  ) {
+    const { message } = await fleet.fails(words.split(" "), 2, "unknown_command");
+    assert(message.includes(`Did you mean ${meant}`), message);
+  }
+});
