@@ -62,9 +62,17 @@ function ownNamespace(): string | null {
 
 /** What it takes to ask later whether the program behind {@linkcode fingerprint} still runs. */
 export function gatherEvidence(host: string): Evidence {
-  const { process: { pid, started }, lasting } = walked ??= findAncestor();
-  const pid_namespace = ownNamespace();
-  return { pid, started, host, boot: bootId(), pid_namespace, lasting };
+  const { process, lasting } = walked ??= findAncestor();
+  return evidenceOf(process, host, lasting);
+}
+
+/** What it takes to ask later whether this process still runs. */
+export function evidenceOf(
+  { pid, started }: ProcessInfo,
+  host: string,
+  lasting: boolean,
+): Evidence {
+  return { pid, started, host, boot: bootId(), pid_namespace: ownNamespace(), lasting };
 }
 
 /**

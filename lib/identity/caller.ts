@@ -1,8 +1,10 @@
 import { isSegment, isWithin, resolveAddress, ROOT } from "../../schemas/address.ts";
 import { badInput, refused, RouseError } from "../../schemas/error.ts";
+import { findStateDir } from "../process/state_dir.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { sha256 } from "../util/sha256.ts";
 import { fingerprint } from "./ancestor.ts";
+import { lastingName } from "./claude_sessions.ts";
 import { type AgentSession, certainSession, detectAgentSession, locatorOf } from "./session.ts";
 
 /** Who runs a command. */
@@ -55,14 +57,16 @@ function assumedAddress(base: string, as: string): string {
 
 async function ownAddress(env: Env): Promise<string> {
   const session = certainSession(env);
-  const base = namedAgent(env) ?? (session === null ? ROOT : await sessionAddress(session));
+  const base = namedAgent(env) ?? (session === null ? ROOT : await sessionAddress(env, session));
   const subAgent = variable(env, "AGENT_ID");
   return subAgent === undefined ? base : addressFrom("AGENT_ID", base, await toSegment(subAgent));
 }
 
-async function sessionAddress({ host, session_id }: AgentSession): Promise<string> {
+async function sessionAddress(env: Env, { host, session_id }: AgentSession): Promise<string> {
   const id = session_id ?? await fingerprint();
-  return `${ROOT}/${host}-${(await sha256(id)).slice(0, 8)}`;
+  const name = `${host}-${(await sha256(id)).slice(0, 8)}`;
+  const home = host === "claude-code" && findStateDir(env);
+  return `${ROOT}/${home ? lastingName(home, name, Number(env.CLAUDE_PID)) : name}`;
 }
 
 /** Keeps an id that is a legal segment, and gives any other a readable stem and its hash. */

@@ -7,7 +7,7 @@ import { resolveCaller } from "../identity/caller.ts";
 import { fetchEnvironment } from "../process/env_socket.ts";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
-import { sessionEnvironment, type Vendor } from "../vendors/sessions.ts";
+import { type HostSession, sessionEnvironment } from "../vendors/sessions.ts";
 import { CodexScripts } from "./codex_scripts.ts";
 import type { SERVER } from "./options.ts";
 
@@ -34,12 +34,12 @@ interface CodexTurn {
 }
 
 /** The server outlives `/clear` and `/resume`, after which its variable names the wrong session. */
-function claudeSession(env: Env): { host: Vendor; id: string } | undefined {
+function claudeSession(env: Env): HostSession | undefined {
   if (!env.CLAUDE_CODE_SESSION_ID) return undefined;
   const directory = variable(env, "CLAUDE_CONFIG_DIR") ?? join(env.HOME ?? "/", ".claude");
   const path = join(directory, "sessions", `${Deno.ppid}.json`);
   const id = attempt(() => JSON.parse(Deno.readTextFileSync(path)).sessionId);
-  return typeof id === "string" ? { host: "claude", id } : undefined;
+  return typeof id === "string" ? { host: "claude", id, pid: Deno.ppid } : undefined;
 }
 
 /** Checks how the server is set up, and returns what tells the maker of each call. */

@@ -16,9 +16,16 @@ export const MAILBOX = option(
   "Act as this address, unless ROUSE_AGENT gives one.",
 );
 
-const MARKERS: Record<Vendor, (id: string) => Env> = {
-  claude: (id) => ({ CLAUDE_CODE_SESSION_ID: id }),
-  codex: (id) => ({ CODEX_SESSION_ID: id }),
+/** A session, and the process that runs it if the environment does not name that. */
+export interface HostSession {
+  host: Vendor;
+  id: string;
+  pid?: number;
+}
+
+const MARKERS: Record<Vendor, (session: HostSession) => Env> = {
+  claude: ({ id, pid }) => ({ CLAUDE_CODE_SESSION_ID: id, ...(pid && { CLAUDE_PID: `${pid}` }) }),
+  codex: ({ id }) => ({ CODEX_SESSION_ID: id }),
   // Its shell is told no id, so one here would give the session a second address.
   gemini: () => ({ GEMINI_CLI: "1" }),
 };
@@ -27,9 +34,9 @@ const MARKERS: Record<Vendor, (id: string) => Env> = {
 export function sessionEnvironment(
   env: Env,
   mailbox: string | null | undefined,
-  session?: { host: Vendor; id: string },
+  session?: HostSession,
 ): Env {
-  const marked = { ...env, ...session && MARKERS[session.host](session.id) };
+  const marked = { ...env, ...session && MARKERS[session.host](session) };
   if (certainSession(marked) === null) marked.AI_AGENT = "mcp";
   if (mailbox && !variable(env, "ROUSE_AGENT")) marked.ROUSE_AGENT = mailbox;
   return marked;
