@@ -9,6 +9,7 @@ import { callersPath, type Context } from "../delivery/context.ts";
 import { isReserved } from "../identity/inheritance.ts";
 import { findProgram, isDirectory } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
+import { afterUpgrades } from "../process/upgrades.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { Runner } from "../runners/runner.ts";
 import { byteLength } from "../util/bytes.ts";
@@ -118,7 +119,7 @@ export async function define(
   const definition: Definition = {
     runner,
     cwd,
-    ...programOf(context, options, traits, cwd, kept),
+    ...programOf(context, options, traits, cwd, kept && afterUpgrades(kept, context.env.PATH)),
     batch_size: options.batch_size ?? old?.batch_size ?? 100,
     max_attempts: options.max_attempts ?? old?.max_attempts ?? 3,
     retry_delay: ms(options.retry_delay) ?? old?.retry_delay ??

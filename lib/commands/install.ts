@@ -6,18 +6,19 @@ import type { Context } from "../delivery/context.ts";
 import { requirePerson } from "../identity/session.ts";
 import { findProgram } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
+import { lastingCommand } from "../process/upgrades.ts";
 import { command } from "../requests/command.ts";
 import { attempt } from "../util/files.ts";
 import { VENDORS } from "../vendors/sessions.ts";
 
-/** The `rouse` on PATH outlasts an upgrade. A turn's copy, or one that npx fetched, does not. */
+/** The `rouse` on PATH is there to stay. A turn's copy, or one that npx fetched, is not. */
 function installedCommand(context: Context): string[] {
   const shims = attempt(() => shimsDirectory(context.home()));
   const lasting = (context.env.PATH ?? "").split(":").filter((entry) =>
     entry.startsWith("/") && !entry.startsWith(`${shims}/`) && !entry.includes("/node_modules/")
   );
   const installed = findProgram("rouse", lasting.join(":"), "/");
-  return installed ? [installed] : context.self();
+  return installed ? lastingCommand(installed) : context.self();
 }
 
 export default command({

@@ -1,6 +1,7 @@
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { isDirectory, isExecutable } from "../process/programs.ts";
+import { afterUpgrades } from "../process/upgrades.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { readEnvFile } from "../util/env_file.ts";
 import type { Env } from "../util/environment.ts";
@@ -21,7 +22,7 @@ export const MENDING_OPTION: Record<string, string> = {
 
 /** Why no turn of this agent could start on this host, or null if one could. */
 export async function checkRunnable(agent: AgentRecord): Promise<RouseError | null> {
-  const { cwd, program } = agent.definition!;
+  const { cwd, program } = afterUpgrades(agent.definition!);
   const obstacle = (code: ErrorCode, what: string): RouseError =>
     new RouseError(
       code,

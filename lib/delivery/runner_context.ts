@@ -1,6 +1,7 @@
 import { inheritable } from "../identity/inheritance.ts";
 import type { LogWriter } from "../logs/writer.ts";
 import { installShim } from "../process/self.ts";
+import { afterUpgrades } from "../process/upgrades.ts";
 import type { RunnerContext } from "../runners/runner.ts";
 import { type AgentRecord, standingTurn } from "../store/agents.ts";
 import { saveConversation, setWaiting } from "../store/end_turn.ts";
@@ -30,13 +31,14 @@ export async function runnerContext(
   const common = shared.get(context) ??
     { inherited: inheritable(context.env), rouse: installShim(home, context.self()) };
   shared.set(context, common);
+  const definition = afterUpgrades(agent.definition!, context.env.PATH);
   let waitingFor: string | null = null;
   return {
     agent: agent.address,
-    definition: agent.definition!,
+    definition,
     continuation: agent.continuation,
     memory: agent.memory,
-    env: agentEnvironment(agent, {
+    env: agentEnvironment({ ...agent, definition }, {
       ...common,
       envFile: readsEnvFile ? await readAgentEnvFile(agent) : {},
       home,

@@ -1,6 +1,6 @@
 // Sessions that a user starts by hand, in the real CLIs, after `rouse install`.
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import { ROUSE } from "../support/fleet.js";
+import { awaitFile, ROUSE } from "../support/fleet.js";
 import { sh } from "../support/git.js";
 import { ask, modelTest, spawnModel } from "../support/model_fleet.js";
 
@@ -46,34 +46,76 @@ for (const [host, session] of Object.entries(SESSIONS)) {
     assert(!model.requests.some(({ transcript }) => transcript.includes("session alone")));
   });
 
-  modelTest(`with no name, a ${host} session has one address throughout`, async (fleet, model) => {
-    await install(fleet, host);
-    const addressIn = (text) => text.match(/cli\/[\w-]+/)[0];
-    model.script(
-      { tool: "rouse/message", input: { to: "cli", text: "hello" } },
-      async () => {
-        const [{ from }] = await fleet.ok(["inbox"]);
-        await fleet.ok(["send", from, `Dear ${from}`]);
-        return { shell: `'${ROUSE}' whoami --jq .agent_instance_hierarchy` };
-      },
-    );
-    await sh(fleet, fleet.dir, `${session} Hello`);
-    const { toolResult, transcript } = model.requests[2];
-    assertMatch(addressIn(toolResult), new RegExp(`^cli/${host}[a-z-]*-\\w{8}$`));
-    assertStringIncludes(transcript, `Dear ${addressIn(toolResult)}`);
-  });
+  modelTest(
+    `with no name, a ${host} session has one address, and outlasts an upgrade`,
+    async (fleet, model) => {
+      await sh(fleet, fleet.dir, `mkdir -p 26.3.0/bin; ln -s '${ROUSE}' 26.3.0/bin`);
+      fleet.env.PATH = `${fleet.path("26.3.0/bin")}:${fleet.env.PATH}`;
+      await install(fleet, host);
+      await sh(fleet, fleet.dir, "mv 26.3.0 26.3.1");
+      fleet.env.PATH = fleet.env.PATH.replace("26.3.0", "26.3.1");
+      const addressIn = (text) => text.match(/cli\/[\w-]+/)[0];
+      model.script(
+        { tool: "rouse/message", input: { to: "cli", text: "hello" } },
+        async () => {
+          const [{ from }] = await fleet.ok(["inbox"]);
+          await fleet.ok(["send", from, `Dear ${from}`]);
+          return { shell: `'${ROUSE}' whoami --jq .agent_instance_hierarchy` };
+        },
+      );
+      await sh(fleet, fleet.dir, `${session} Hello`);
+      const { toolResult, transcript } = model.requests[2];
+      assertMatch(addressIn(toolResult), new RegExp(`^cli/${host}[a-z-]*-\\w{8}$`));
+      assertStringIncludes(transcript, `Dear ${addressIn(toolResult)}`);
+    },
+  );
 }
 
-modelTest("after /clear, Claude Code's tools have its new address", async (fleet, model) => {
-  await fleet.ok(["install", "claude"]);
-  const whoami = [{ tool: "rouse/whoami", input: {} }, { shell: `'${ROUSE}' whoami` }];
-  model.script(...whoami, { say: "one" }, ...whoami, { say: "two" });
-  const input = ["Before", "/clear", "After"]
+/** Runs one Claude Code process over these prompts. Returns the id of its last session. */
+async function converse(fleet, prompts, flags = "") {
+  const input = prompts
     .map((content) => `${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
   const streams = "--verbose --input-format=stream-json --output-format=stream-json";
-  await sh(fleet, fleet.dir, `${SESSIONS.claude} ${streams} <${fleet.write("in", input.join(""))}`);
-  const [a, b, c, d] = model.requests.flatMap(({ toolResult }) =>
-    toolResult?.match(/cli\/claude-code-\w+/) ?? []
+  const command = `${SESSIONS.claude} ${streams} ${flags} <${fleet.write("in", input.join(""))}`;
+  return JSON.parse((await sh(fleet, fleet.dir, command)).split("\n").at(-1)).session_id;
+}
+
+/** The first address of a session, or below one, in the tool results of these requests. */
+const addressesIn = (model, requests) =>
+  requests.map((n) => model.requests[n].toolResult.match(/cli\/claude-code-[\w/]+/)?.[0]);
+
+modelTest("Claude Code keeps its agents and their replies after /clear", async (fleet, model) => {
+  await fleet.ok(["install", "claude"]);
+  const list = [{ tool: "rouse/list", input: {} }, { shell: `'${ROUSE}' list` }];
+  const reply = `${awaitFile("cleared")}; echo Late reply`;
+  model.script(
+    { shell: `'${ROUSE}' spawn w go --notify -- sh -c '${reply}'` },
+    { say: "Spawned." },
+    ...list,
+    { shell: `touch cleared; '${ROUSE}' wait w >/dev/null` },
+    { say: "Read." },
   );
-  assertEquals([a === b, b === c, c === d], [true, false, true], [a, b, c, d].join());
+  const last = await converse(fleet, ["Before", "/clear", "After", "/clear", "Hello"]);
+  assertStringIncludes(model.requests[5].transcript, "Late reply");
+  assert(!model.requests[5].transcript.includes("Spawned."));
+
+  // The session that /clear began has those agents tomorrow too, and a new one has none.
+  model.script(...list, { say: "Resumed." }, { shell: `'${ROUSE}' whoami` });
+  await converse(fleet, ["Again"], `--resume ${last}`);
+  await converse(fleet, ["Another"]);
+  const [worker, stranger, ...listed] = addressesIn(model, [1, 11, 3, 4, 8, 9]);
+  assertEquals(listed, Array(4).fill(worker));
+  assert(!worker.startsWith(stranger), stranger);
 });
+
+modelTest(
+  "with no hooks, Claude Code's shell keeps its address after /clear",
+  async (fleet, model) => {
+    const whoami = [{ shell: `'${ROUSE}' whoami` }, { say: "Done." }];
+    model.script(...whoami, ...whoami);
+    await converse(fleet, ["Before", "/clear", "After"]);
+    const [before, after] = addressesIn(model, [1, 3]);
+    assertMatch(before, /^cli\/claude-code-\w{8}$/);
+    assertEquals(after, before);
+  },
+);
