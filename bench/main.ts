@@ -7,12 +7,14 @@ import { jobs, serial } from "./jobs.ts";
 import type { Group, Row } from "./measure.ts";
 import { memory, soak } from "./memory.ts";
 import { relay } from "./relay.ts";
+import { scheduled } from "./scheduled.ts";
 import { Sandbox, textOf } from "./sandbox.ts";
 import { startup } from "./startup.ts";
 import { waiting } from "./waiting.ts";
 
 const GROUPS: Record<string, Group> = {
   ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, soak, serial },
+  scheduled,
 };
 
 /** Each of these takes longer than all the rest, and runs only when it is named. */

@@ -49,6 +49,8 @@ export const ERROR_CODES = [
   [["input_failed"], "An input of `--after` is dead or withdrawn, so its join stays scheduled."],
   [["is_recurring"], "Recurring mail is never settled, so nothing can wait for it."],
   [["clock_failed"], "A warning: the process that sleeps for timed mail could not be started."],
+  [["login_not_stored"], "A warning: a key or a password is only in this environment, which no timer has."],
+  [["timer_failed"], "systemd, launchd or cron is missing, or refused the timer."],
   [["open_question"], "Mail is parked until a question has its reply."],
   [["unknown_question"], "There is no such open question."],
   [["not_pending", "not_dead"], "`queue delete` or `queue retry` was given a message in another state."],

@@ -12,6 +12,7 @@ const LAYERS = [
   ["lib/pretty"],
   ["lib/commands"],
   ["lib/requests", "lib/doctor"],
+  ["lib/timer"],
   ["lib/agents", "lib/mail"],
   ["lib/delivery"],
   ["lib/logs", "lib/runners"],

@@ -2,24 +2,10 @@ import * as z from "zod/mini";
 import { resolveAddress, ROOT } from "../../schemas/address.ts";
 import { PERMISSIONS } from "../../schemas/definition.ts";
 import { flag, option, required } from "../../schemas/requests.ts";
-import type { Context } from "../delivery/context.ts";
+import { installedCommand } from "../delivery/installed.ts";
 import { requirePerson } from "../identity/session.ts";
-import { findProgram } from "../process/programs.ts";
-import { shimsDirectory } from "../process/self.ts";
-import { lastingCommand } from "../process/upgrades.ts";
 import { command } from "../requests/command.ts";
-import { attempt } from "../util/files.ts";
 import { VENDORS } from "../vendors/sessions.ts";
-
-/** The `rouse` on PATH is there to stay. A turn's copy, or one that npx fetched, is not. */
-function installedCommand(context: Context): string[] {
-  const shims = attempt(() => shimsDirectory(context.home()));
-  const lasting = (context.env.PATH ?? "").split(":").filter((entry) =>
-    entry.startsWith("/") && !entry.startsWith(`${shims}/`) && !entry.includes("/node_modules/")
-  );
-  const installed = findProgram("rouse", lasting.join(":"), "/");
-  return installed ? lastingCommand(installed) : context.self();
-}
 
 export default command({
   summary: "Connect the sessions that you start by hand: the MCP server, and hooks for replies.",

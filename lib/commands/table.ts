@@ -33,5 +33,6 @@ export const COMMANDS = {
   "prune": () => import("./prune.ts"),
   "store/copy": () => import("./store/copy.ts"),
   "install": () => import("./install.ts"),
+  "install/timer": () => import("./install_timer.ts"),
   "hook": () => import("./hook.ts"),
 };

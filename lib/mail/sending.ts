@@ -13,6 +13,7 @@ import { addressed, send } from "../store/sending.ts";
 import { byteLength } from "../util/bytes.ts";
 import { sha256 } from "../util/sha256.ts";
 import { fileSource, readText, type TextSource } from "../util/text_file.ts";
+import { warnOfLogins } from "./logins.ts";
 import { MAIL_OPTIONS, mailOptions } from "./options.ts";
 
 /** The fields that give a text. */
@@ -163,7 +164,13 @@ export async function queue(
       context.ending,
     );
   }
-  return await send(store, sender, drafts);
+  const receipts = await send(store, sender, drafts);
+  const timed = receipts.filter(({ dueAt = 0 }) => dueAt > sender.sentAt).map(({ to }) => to);
+  // The mail is queued, so nothing may keep its receipts from being printed.
+  if (timed.length > 0) {
+    await warnOfLogins(context, { exactly: [...new Set(timed)] }).catch(() => {});
+  }
+  return receipts;
 }
 
 /** A receipt as an item. */
