@@ -13,12 +13,13 @@ import { startup } from "./startup.ts";
 import { waiting } from "./waiting.ts";
 
 const GROUPS: Record<string, Group> = {
+  ...{ turns, connections },
   ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, soak, serial },
   scheduled,
 };
 
 /** Each of these takes longer than all the rest, and runs only when it is named. */
-const LONG = ["soak", "serial"];
+const LONG = ["connections", "soak", "serial"];
 
 function describeMachine(): string {
   const cpu = textOf("/proc/cpuinfo").match(/^model name\s*: (.*)/m)?.[1] ?? Deno.build.arch;

@@ -4,6 +4,7 @@ import { join, resolve } from "@std/path";
 import { type Env, variable } from "../util/environment.ts";
 import { attempt, namesIn, removeTree, writeAtomically } from "../util/files.ts";
 import { BEARER, byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
+import { removeJson } from "../vendors/settings/json_text.ts";
 import type { RunnerContext, TurnTools } from "./runner.ts";
 
 /** Fills `copy` with links to all that `original` holds, but for one name. */
@@ -20,11 +21,33 @@ function mirror(original: string, copy: string, except: string): void {
   }
 }
 
+/**
+ * Puts a copy in place of the link to the user's settings, if `rouse install` wrote a server there.
+ * Gemini CLI would start that beside the turn's own, and take the tools of whichever is slower.
+ */
+function hideInstalledServer(settings: string): void {
+  attempt(() => {
+    const text = Deno.readTextFileSync(settings);
+    const without = removeJson(text, ["mcpServers", "rouse"]);
+    if (without !== text) writeAtomically(settings, without);
+  });
+}
+
+/** Outside a turn: a server that gets its variables by name, and the variables that this takes. */
+function serverCommand({ env, rouse }: RunnerContext, changed: string[]): [object, Env] {
+  const forwarded = byReference([...variableNames(env), ...changed.map((it) => `ROUSE_WAS_${it}`)]);
+  const copies: Env = {};
+  // It expands what it has filled in once more, so a value with "$" goes by way of an escaped copy.
+  for (const name of variableNames(env).filter((name) => env[name]!.includes("$"))) {
+    copies[`ROUSE_SECRET_${name}`] = env[name]!.replaceAll("$", "\\$");
+    forwarded[name] = `\${ROUSE_SECRET_${name}}`;
+  }
+  return [{ command: rouse, args: ["mcp"], env: forwarded }, copies];
+}
+
 /** Makes the agent's home for Gemini CLI, and returns the variables that the CLI needs for it. */
-export function geminiHome(
-  { env, directory, rouse, definition }: RunnerContext,
-  tools?: TurnTools,
-): Env {
+export function geminiHome(context: RunnerContext, tools?: TurnTools): Env {
+  const { env, directory, definition } = context;
   const named = variable(env, "GEMINI_CLI_HOME") ?? variable(env, "HOME");
   const users = named && resolve(definition.cwd, named);
   const home = join(directory, "home");
@@ -35,26 +58,17 @@ export function geminiHome(
     mirror(users, home, ".gemini");
     mirror(join(users, ".gemini"), join(home, ".gemini"), "extensions");
     mirror(join(users, extensions), join(home, extensions), "rouse");
+    if (tools) hideInstalledServer(join(home, ".gemini", "settings.json"));
   }
 
-  // It expands what it has filled in once more, so a value with "$" goes by way of an escaped copy.
-  const copies = variableNames(tools ? {} : env).filter((name) => env[name]!.includes("$"))
-    .map((name) => [name, `ROUSE_SECRET_${name}`] as const);
   // It would set the second by itself for --skip-trust, and that trust is for this agent alone.
   const own: Env = { GEMINI_CLI_HOME: home, GEMINI_CLI_TRUST_WORKSPACE: "true" };
-  const changed = { ...own };
-  for (const [name, copy] of copies) changed[copy] = env[name]!.replaceAll("$", "\\$");
+  const [server, copies] = tools
+    ? [{ httpUrl: tools.url, headers: { Authorization: BEARER } }, {}]
+    : serverCommand(context, Object.keys(own));
+  const changed = { ...own, ...copies };
   // With these, the agents that this one wakes inherit the variables as they were.
   for (const name of Object.keys(changed)) changed[`ROUSE_WAS_${name}`] = env[name] ?? "";
-
-  const forwarded = byReference([
-    ...variableNames(env),
-    ...Object.keys(own).map((name) => `ROUSE_WAS_${name}`),
-  ]);
-  for (const [name, copy] of copies) forwarded[name] = `\${${copy}}`;
-  const server = tools
-    ? { httpUrl: tools.url, headers: { Authorization: BEARER } }
-    : { command: rouse, args: ["mcp"], env: forwarded };
   writeAtomically(
     join(home, extensions, "rouse", "gemini-extension.json"),
     JSON.stringify({

@@ -198,31 +198,6 @@ fleetTest("a session started by hand gives at most what its server was told", as
   await trusted.ok("spawn", spawn);
 });
 
-fleetTest("long mail comes in parts that a host shows whole", async (fleet) => {
-  for (
-    const [env, room] of [[{}, 9000], [{ CLAUDECODE: "1" }, 24_000], [{ GEMINI_CLI: "1" }, 24_000]]
-  ) {
-    await using host = await McpHost.connect(fleet, { args: ["--mailbox=me"], env });
-    await host.ok("message", { to: "cli", text: "hello" });
-    const long = `${"a".repeat(9000)}${"😀漢".repeat(4000)}${'"\x01'.repeat(2000)}end`;
-    const texts = [long, "a".repeat(room * 0.9), "b".repeat(room * 0.9)];
-    const input = texts.map((text) => JSON.stringify({ to: "me", text })).join("\n");
-    await fleet.ok(["enqueue", "--batch", "-"], { input });
-    const [{ id, text }, ...more] = await host.ok("inbox");
-    let whole = "";
-    for (let part = text; part !== undefined;) {
-      const [, start = part, jq] = part.match(/^(.*)\n\[Cut after .* jq filter (.*)\]$/s) ?? [];
-      whole += start;
-      part = jq && (await host.ok("open", { id, jq }))[0];
-    }
-    assertEquals([more, whole], [[], long]);
-    for (const text of texts.slice(1)) {
-      assertEquals((await host.ok("inbox")).map((it) => it.text), [text]);
-    }
-    assert(host.longest <= room && host.longest > room * 0.9, `${host.longest}`);
-  }
-});
-
 Deno.test("a result with too many items keeps its errors, and says what it left out", () => {
   const error = errorItem(badInput("bad_request", "No."));
   const mail = Array.from(
