@@ -10,6 +10,7 @@ import { relay } from "./relay.ts";
 import { scheduled } from "./scheduled.ts";
 import { Sandbox, textOf } from "./sandbox.ts";
 import { startup } from "./startup.ts";
+import { connections, turns } from "./turns.ts";
 import { waiting } from "./waiting.ts";
 
 const GROUPS: Record<string, Group> = {
