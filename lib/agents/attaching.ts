@@ -7,6 +7,7 @@ import { recover } from "../delivery/recovery.ts";
 import { checkRunnable } from "../delivery/runnable.ts";
 import { runnerContext } from "../delivery/runner_context.ts";
 import { GRACE_MS } from "../process/ending.ts";
+import { shellFor } from "../process/gated.ts";
 import { recordAttached, waitForAttachedCli } from "../runners/attached.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { Runner, RunnerContext } from "../runners/runner.ts";
@@ -14,6 +15,9 @@ import { type AgentRecord, getAgent } from "../store/agents.ts";
 import { markAtRest } from "../store/halting.ts";
 import { attempt } from "../util/files.ts";
 import { after, onAbort } from "../util/time.ts";
+
+// As with a turn, the program starts only once it is on record. Its input is then the terminal.
+const GATE = 'read -r _ && exec "$@" <&2';
 
 type Opening = Awaited<ReturnType<NonNullable<Runner["attach"]>>> & {
   agent: AgentRecord;
@@ -46,15 +50,18 @@ async function openingOf(context: Context, address: string): Promise<Opening> {
 /** Gives the terminal to the program until it exits, and ends it if this command is to end. */
 async function show({ command: [program, ...args], env, runner, shared }: Opening): Promise<void> {
   runner.signal.throwIfAborted();
-  const options = {
-    args,
+  const whole = { ...runner.env, ...env };
+  const [shell, ...flags] = shellFor(whole);
+  const child = new Deno.Command(shell, {
+    args: [...flags, "-c", GATE, "rouse", program!, ...args],
     cwd: runner.definition.cwd,
-    env: { ...runner.env, ...env },
+    env: whole,
     clearEnv: true,
-  };
-  const child = new Deno.Command(program!, options).spawn();
+    stdin: "piped",
+  }).spawn();
   using stack = new DisposableStack();
   if (!shared) stack.use(attempt(() => recordAttached(runner, child.pid)));
+  await new Blob(["\n"]).stream().pipeTo(child.stdin).catch(() => {});
   stack.use(onAbort(runner.signal, () => {
     attempt(() => child.kill("SIGTERM"));
     stack.use(after(GRACE_MS, () => attempt(() => child.kill("SIGKILL"))));
