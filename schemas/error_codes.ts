@@ -35,6 +35,7 @@ export const ERROR_CODES = [
   [["store_busy", "store_full", "store_io", "store_unreachable"], "The store cannot be used at the moment."],
   [["store_corrupt", "store_too_new", "store_moved"], "The store is damaged, from a newer release, or was moved. It is left untouched."],
   [["bad_store", "store_refused", "store_failed"], "The PostgreSQL URL is not well formed, or the server refused the login or a statement."],
+  [["store_replaced"], "The store was deleted or replaced while the command ran."],
   [["commit_unknown"], "The connection was lost during a commit. A send with `--id` is safe to repeat."],
   [["foreign_definition"], "The shared store's definition of the agent was not made on this host."],
   [["no_store", "store_not_empty", "fleet_running", "copy_failed"], "`store copy` copied nothing, for that reason."],

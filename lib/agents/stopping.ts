@@ -25,11 +25,11 @@ async function stopOne(context: Context, agent: AgentRecord): Promise<void> {
   const store = await context.store();
   const { address, turnId } = agent;
   const here = isHere(store, agent);
-  const deadline = context.now() + OWNER_PATIENCE_MS;
+  const deadline = performance.now() + OWNER_PATIENCE_MS;
   for await (const _ of turnId ? ticks([context.bell("changed")], context.ending, 50) : []) {
     if ((await reloadAgent(store, agent))?.turnId !== turnId) break;
     if (here) await closeIfOwnerless(context, agent);
-    if (context.now() < deadline) continue;
+    if (performance.now() < deadline) continue;
     if (here) await endProcessesOf(context.home(), address, turnId!);
     const state = here
       ? "its processes are ended, but its owner does not respond"

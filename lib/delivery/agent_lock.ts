@@ -48,16 +48,16 @@ export class AgentLock implements Disposable {
    * For an owner, which does the work itself: runs `work` and releases the lock, again and again
    * while the agent has work and nobody else has taken over. After `ending` it does not look again.
    */
-  async drain(ending: AbortSignal, work: () => Promise<void>): Promise<void> {
-    const { address, id } = this.agent;
+  async drain(ending: AbortSignal, work: (lock: Lock) => Promise<void>): Promise<void> {
+    const { address, uid } = this.agent;
     while (this.lock) {
       {
-        using _lock = this.lock;
-        await work();
+        using lock = this.lock;
+        await work(lock);
       }
       this.lock = ending.aborted ? null : await retryTransient(ending, async () => {
         const [agent] = await agentsWithWork(await this.context.store(), { exactly: [address] });
-        return agent?.id === id ? await tryLock(lockPath(this.context.home(), agent)) : null;
+        return agent?.uid === uid ? await tryLock(lockPath(this.context.home(), agent)) : null;
       });
     }
   }

@@ -5,9 +5,8 @@ import { inheritable } from "../identity/inheritance.ts";
 import { isLocked, tryLock } from "../process/lock.ts";
 import type { Store } from "../store/store.ts";
 import { fireDue, nextFiring } from "../store/timers.ts";
-import { retryTransient } from "../store/transient.ts";
+import { isReplaced, retryTransient } from "../store/transient.ts";
 import { ticks } from "../util/bell.ts";
-import { attempt } from "../util/files.ts";
 import { sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
 import type { Context } from "./context.ts";
@@ -78,6 +77,14 @@ export async function startClock(context: Context): Promise<void> {
 
 /** Is the sleeper, until no timed mail is left or another process is. */
 export async function holdClock(context: Context): Promise<void> {
+  await holdWhileNeeded(context).catch(async (error) => {
+    // Senders to the store that replaced ours found the lock held.
+    if (isReplaced(error) && context.hasStore()) await startClock(context);
+    throw error;
+  });
+}
+
+async function holdWhileNeeded(context: Context): Promise<void> {
   const store = await context.store();
   const path = clockPath(context);
   const { ending } = context;
@@ -85,11 +92,8 @@ export async function holdClock(context: Context): Promise<void> {
   while (await retryTransient(ending, () => nextFiring(store)) !== null) {
     using lock = await tryLock(path);
     if (!lock) return;
-    const { ino } = Deno.statSync(path);
-    const isOurs = (): boolean => attempt(() => Deno.statSync(path).ino) === ino;
-    await sleepAndFire(context, store, isOurs);
-    ending.throwIfAborted();
-    if (!context.hasStore()) return;
+    await sleepAndFire(context, store, lock.isInPlace);
+    if (ending.aborted || !context.hasStore()) return;
   }
 }
 

@@ -7,6 +7,7 @@ import { LogWriter } from "../logs/writer.ts";
 import { registerOwner } from "../process/ending.ts";
 import { type AgentRecord, reloadAgent, type Scope } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
+import { isReplaced } from "../store/transient.ts";
 import { Bell, ticks } from "../util/bell.ts";
 import { attempt } from "../util/files.ts";
 import { Merge } from "../util/merge.ts";
@@ -17,6 +18,7 @@ import type { Context } from "./context.ts";
 import { ownerEnvironment } from "./environment.ts";
 import { checkDefinitionOrigin } from "./hosts.ts";
 import { openContext } from "./open_context.ts";
+import { handOverToNewStore, keepWaking } from "./owed.ts";
 import { Owner } from "./owner.ts";
 import { logDirectory } from "./paths.ts";
 import { checkTurnVisible, closeIfOwnerless } from "./recovery.ts";
@@ -38,6 +40,8 @@ class Delivery implements AsyncDisposable {
   readonly #end = new AbortController();
   readonly #tasks = new Set<Promise<unknown>>();
   readonly #owned = new Set<number>();
+  /** The agents that were let go because the store was replaced. */
+  readonly #stranded: string[] = [];
   readonly #owner: Owner;
   readonly #resources = new DisposableStack();
 
@@ -46,14 +50,13 @@ class Delivery implements AsyncDisposable {
     this.#resources.use(onAbort(context.ending, () => this.#end.abort()));
     if (!context.detached) this.#resources.use(registerOwner(context.home()));
     this.#owner = new Owner(context, store, this.#end.signal);
-    if (context.detached && !context.runHere) {
-      context.runHere = (waker, targets) =>
-        this.#end.signal.aborted ? null : this.#deliverFor(waker, targets);
-    }
+    const runHere: Context["runHere"] = (waker, targets) =>
+      this.#end.signal.aborted ? null : this.#deliverFor(waker, targets);
+    if (context.detached) context.runHere ??= runHere;
     const { waker } = context.wakeups;
     this.#resources.defer(() => context.wakeups.waker = waker);
     context.wakeups.waker = (addresses) => {
-      this.#report(waker(addresses));
+      this.#report(keepWaking(context, addresses, this.#end.signal, runHere));
       return Promise.resolve([]);
     };
   }
@@ -130,6 +133,9 @@ class Delivery implements AsyncDisposable {
         this.output.add(this.#relay(reader, written, drained.promise));
       }
       await this.#owner.drain(target, lock, newLog);
+    } catch (error) {
+      if (isReplaced(error)) this.#stranded.push(target.address);
+      throw error;
     } finally {
       drained.resolve(lastEnded);
     }
@@ -166,6 +172,11 @@ class Delivery implements AsyncDisposable {
     })());
   }
 
+  /** Keeps the delivery open until the task ends. */
+  during(task: Promise<void>): void {
+    this.#report(task);
+  }
+
   /** Delivers whenever mail arrives, until nobody reads on. */
   watch(scope: Scope, earlier: Resolution[]): void {
     const over = AbortSignal.any([this.context.signal, this.#end.signal]);
@@ -187,6 +198,7 @@ class Delivery implements AsyncDisposable {
     this.#end.abort();
     while (this.#tasks.size > 0) await Promise.all(this.#tasks);
     this.#resources.dispose();
+    await handOverToNewStore(this.context, this.#stranded);
   }
 }
 
@@ -219,5 +231,17 @@ export async function* deliverInProcess(
   // Kept between turns, since setting a watch up and taking it down are both slow.
   using _halted = context.bell("halted").listen(() => {});
   yield* delivery.output;
+  context.ending.throwIfAborted();
+}
+
+/** Does work that nobody watches, and sees its wake-ups through as an owner does. */
+export async function* workAsOwner(
+  context: Context,
+  work: () => Promise<void>,
+): AsyncGenerator<Output<ErrorItem>> {
+  // Not as a detached one, which would run agents here even when another process could.
+  await using delivery = new Delivery({ ...context, detached: false }, await context.store());
+  delivery.during(work());
+  yield* delivery.output as Merge<Output<ErrorItem>>;
   context.ending.throwIfAborted();
 }

@@ -17,6 +17,7 @@ import { Bell, ticks } from "../util/bell.ts";
 import { onAbort } from "../util/time.ts";
 import type { AgentLock } from "./agent_lock.ts";
 import type { Context } from "./context.ts";
+import { FileGuard, type Hold } from "./file_guard.ts";
 import { recover } from "./recovery.ts";
 import { checkRunnable } from "./runnable.ts";
 import { runnerContext } from "./runner_context.ts";
@@ -24,11 +25,12 @@ import { SlotLine } from "./slot_line.ts";
 import { runTurn } from "./turn.ts";
 
 // A process can die between its commit and the ring of the bell, so the store is also polled.
-const RECHECK_MS = 5000;
+const RECHECK_MS = 4000;
 
 /** Runs the turns of any number of agents in this process. */
 export class Owner {
   readonly #pidFiles: PidFileWriter;
+  readonly #guard: FileGuard;
   /** The agents whose service's outage was warned of. */
   readonly #outages = new Set<number>();
   readonly #lines: Record<string, SlotLine> = {};
@@ -40,14 +42,16 @@ export class Owner {
     private readonly ending: AbortSignal,
   ) {
     this.#pidFiles = new PidFileWriter(context.home(), context.now());
+    this.#guard = new FileGuard(context, store, ending);
   }
 
   /** Drains an agent whose lock was won, and releases the lock. */
   drain(agent: AgentRecord, lock: AgentLock, newLog: () => LogWriter): Promise<void> {
-    return lock.drain(this.ending, async () => {
+    return lock.drain(this.ending, async (won) => {
+      using hold = this.#guard.hold(won);
       const log = newLog();
       // A step that fails half way is safe to take again: the next one recovers its turn.
-      while (await this.#retry(() => this.#step(agent, log)));
+      while (await this.#retry(() => this.#step(agent, hold, log)));
       log.flush();
       if (this.ending.aborted) await this.#retry(() => markAtRest(this.store, agent));
     });
@@ -58,25 +62,27 @@ export class Owner {
   }
 
   /** Does the next thing that the agent needs. Returns false if that was nothing. */
-  async #step(known: AgentRecord, log: LogWriter): Promise<boolean> {
+  async #step(known: AgentRecord, hold: Hold, log: LogWriter): Promise<boolean> {
     const agent = await reloadAgent(this.store, known);
-    if (!agent?.definition || this.ending.aborted) return false;
+    // Asked after the read: an open turn is a dead owner's only if the lock was ours all along.
+    // A restored store may have given the id to another agent.
+    if (!agent?.definition || agent.uid !== known.uid || !hold.lasts()) return false;
     const runner = await loadRunner(agent.definition.runner);
     const obstacle = await checkRunnable(agent);
     if (agent.turnId && runner.adopts && !agent.interrupt && !obstacle) {
       const messages = await this.#retry(() => mailInTurn(this.store, agent));
-      return await this.#turn(agent, runner, messages, true, log);
+      return await this.#turn(agent, runner, messages, true, hold, log);
     }
     if (agent.turnId) {
       await recover(this.context, agent, log);
       return true;
     }
-    const blocked = obstacle?.message ?? await this.#prepare(agent, runner, log);
+    const blocked = obstacle?.message ?? await this.#prepare(agent, runner, hold, log);
     if (blocked) {
       await this.#retry(() => markBlocked(this.store, agent, blocked));
       return false;
     }
-    const step = await this.#awaitTurn(agent, runner, log);
+    const step = await this.#awaitTurn(agent, runner, hold, log);
     if (step.next !== "turn") return step.next !== "leave";
     log.item({
       type: "TurnStarted",
@@ -84,16 +90,21 @@ export class Owner {
       at: new Date(step.agent.turn!.startedAt).toISOString(),
       message_ids: step.messages.map((m) => m.id),
     });
-    return await this.#turn(step.agent, runner, step.messages, false, log);
+    return await this.#turn(step.agent, runner, step.messages, false, hold, log);
   }
 
-  async #prepare(agent: AgentRecord, runner: Runner, log: LogWriter): Promise<string | undefined> {
+  async #prepare(
+    agent: AgentRecord,
+    runner: Runner,
+    hold: Hold,
+    log: LogWriter,
+  ): Promise<string | undefined> {
     if (!runner.prepare) return;
     const scope = { exactly: [agent.address] };
     const hasNoWork = async (): Promise<boolean> =>
       (await agentsWithWork(this.store, scope)).length === 0;
     if (await this.#retry(hasNoWork)) return;
-    await using interrupt = this.#interruptWhen("changed", hasNoWork);
+    await using interrupt = this.#interruptWhen(hold, "changed", hasNoWork);
     const unready = await runnerContext(this.context, agent, interrupt.signal, log)
       .then((context) => runner.prepare!(context))
       .catch((error: unknown) => {
@@ -104,13 +115,13 @@ export class Owner {
   }
 
   /** Asks for a turn until there is one, or no work. */
-  async #awaitTurn(agent: AgentRecord, runner: Runner, log: LogWriter): Promise<Step> {
+  async #awaitTurn(agent: AgentRecord, runner: Runner, hold: Hold, log: LogWriter): Promise<Step> {
     const line = this.#lines[agent.kind] ??= new SlotLine(this.context);
     const id = crypto.randomUUID();
     const batchBytes = runner.batchBytes ?? PAGE.bytes;
     const ask = (): Promise<Step> =>
       this.#retry(() => beginTurn(this.store, agent, { id, batchBytes, log: log.position }));
-    if (this.ending.aborted) return { next: "look_again" };
+    if (hold.signal.aborted) return { next: "look_again" };
     const first = await ask();
     if (first.next !== "wait") return first;
 
@@ -127,7 +138,7 @@ export class Owner {
     const until = waiting.until ? Date.parse(waiting.until) : Infinity;
     const patience = (): number => Math.min(until - this.context.now() + 1, RECHECK_MS);
     try {
-      for await (const _ of ticks(bells, this.ending, patience)) {
+      for await (const _ of ticks(bells, hold.signal, patience)) {
         if (ticket !== null) line.stand(called, ticket);
         const step = await ask();
         if (step.next !== "wait") return step;
@@ -145,9 +156,10 @@ export class Owner {
     runner: Runner,
     messages: Message[],
     adopted: boolean,
+    hold: Hold,
     log: LogWriter,
   ): Promise<boolean> {
-    await using interrupt = this.#interruptWhen("halted", async () => {
+    await using interrupt = this.#interruptWhen(hold, "halted", async () => {
       const now = await reloadAgent(this.store, agent);
       // A host of the same name with other locks may have closed this turn, taking us for dead.
       return now?.turnId !== agent.turnId || now.interrupt;
@@ -156,6 +168,7 @@ export class Owner {
       context: this.context,
       pidFiles: this.#pidFiles,
       interrupt: interrupt.signal,
+      checkFiles: hold.lasts,
       ...{ agent, runner, messages, adopted, log },
     });
     const closed = await this.#retry(() => endTurn(this.store, agent.turnId!, closing));
@@ -165,17 +178,15 @@ export class Owner {
     return closed.more;
   }
 
-  /** A signal that aborts when this owner is to end, or when the store says so. */
+  /** A signal that aborts when the hold ends, or when the store says so. */
   #interruptWhen(
+    hold: Hold,
     topic: "changed" | "halted",
     isStopped: () => Promise<boolean>,
   ): { signal: AbortSignal } & AsyncDisposable {
     const interrupt = new AbortController();
     const over = new AbortController();
-    const ending = onAbort(
-      this.ending,
-      () => interrupt.abort(new Error("Its owner was told to end.")),
-    );
+    const ending = onAbort(hold.signal, () => interrupt.abort(hold.signal.reason));
     const watching = (async (): Promise<void> => {
       for await (const _ of ticks([this.context.bell(topic)], over.signal, RECHECK_MS)) {
         if (await isStopped().catch(() => false)) {

@@ -30,10 +30,10 @@ async function callWatchers(
   const call = nameCall(kind);
   const hosts = [...new Set(targets.map(({ host }) => host))];
   await placeCall(store, call, targets);
-  const started = context.now();
+  const started = performance.now();
   const lastSeen = new Map(hosts.map((host) => [host, started]));
   for await (const _ of ticks([context.bell("changed")], context.ending, 100)) {
-    const asked = context.now();
+    const asked = performance.now();
     const { answers, watched } = await readCall(store, call, hosts);
     for (const host of watched) lastSeen.set(host, asked);
     const isAwaited = ({ id, host }: AgentRecord): boolean =>

@@ -6,6 +6,7 @@ import type { AgentRecord } from "../store/agents.ts";
 import { readEnvFile } from "../util/env_file.ts";
 import type { Env } from "../util/environment.ts";
 import { isShortage } from "../util/files.ts";
+import { isPipe } from "../util/pipe.ts";
 
 /** The variables of the agent's env file as it is now. */
 export async function readAgentEnvFile({ definition }: AgentRecord): Promise<Env> {
@@ -22,7 +23,7 @@ export const MENDING_OPTION: Record<string, string> = {
 
 /** Why no turn of this agent could start on this host, or null if one could. */
 export async function checkRunnable(agent: AgentRecord): Promise<RouseError | null> {
-  const { cwd, program } = afterUpgrades(agent.definition!);
+  const { cwd, program, env_file } = afterUpgrades(agent.definition!);
   const obstacle = (code: ErrorCode, what: string): RouseError =>
     new RouseError(
       code,
@@ -38,7 +39,8 @@ export async function checkRunnable(agent: AgentRecord): Promise<RouseError | nu
     return obstacle("missing_program", what);
   }
   try {
-    await readAgentEnvFile(agent);
+    // Only the turn itself reads a pipe, so that no other agent waits for its writer.
+    if (env_file && !isPipe(env_file)) await readAgentEnvFile(agent);
     return null;
   } catch (error) {
     return isShortage(error) ? null : obstacle("bad_env_file", causeOf(error));

@@ -1,9 +1,9 @@
-import { type Bell, ticks } from "../util/bell.ts";
 import { isLocked } from "../process/lock.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import { slotClaimants, vacateSlots } from "../store/limits.ts";
 import type { Store } from "../store/store.ts";
 import { dropWait, endWait, type Wait } from "../store/waits.ts";
+import { type Bell, ticks } from "../util/bell.ts";
 import type { Context } from "./context.ts";
 import { isHere } from "./hosts.ts";
 import { lockPath } from "./paths.ts";
@@ -68,12 +68,11 @@ async function* chances(context: Context, signal: AbortSignal): AsyncGenerator<v
     const dead = (await slotClaimants(store)).filter((it) => hasLostOwner(context, store, it));
     if (dead.length > 0) await vacateSlots(store, dead);
   };
-  let reapedAt = 0;
+  let reapedAt = -Infinity;
   for await (const _ of ticks([context.bell("changed")], signal)) {
     yield;
-    // Either way round, since the clock can be set back.
-    if (Math.abs(context.now() - reapedAt) < REAP_EVERY_MS) continue;
-    reapedAt = context.now();
+    if (performance.now() - reapedAt < REAP_EVERY_MS) continue;
+    reapedAt = performance.now();
     await reap().catch(() => {});
   }
 }

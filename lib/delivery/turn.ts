@@ -13,7 +13,7 @@ import type { Runner, Turn, TurnProcess, TurnTools } from "../runners/runner.ts"
 import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
 import { readLines } from "../util/lines.ts";
-import { after, onAbort } from "../util/time.ts";
+import { afterRunning, onAbort } from "../util/time.ts";
 import { closingOf, NotStarted } from "./closing.ts";
 import type { Context } from "./context.ts";
 import { runnerContext } from "./runner_context.ts";
@@ -31,6 +31,8 @@ export interface OpenTurn {
   pidFiles: PidFileWriter;
   /** Aborts when the turn is to be interrupted; its reason says why. */
   interrupt: AbortSignal;
+  /** Interrupts the turn at once if the owner has lost its lock, or another file. */
+  checkFiles(): void;
 }
 
 /** Runs a turn. Unless it ended well or deferred, none of its processes is left afterwards. */
@@ -54,8 +56,8 @@ export async function runTurn(
     open.interrupt,
     () => endByForce("interrupted", causeOf(open.interrupt.reason)),
   );
-  using _timeout = turn_timeout === null ? null : after(
-    agent.turn!.startedAt + turn_timeout - context.now(),
+  using _timeout = turn_timeout === null ? null : afterRunning(
+    turn_timeout - (open.adopted ? Math.max(context.now() - agent.turn!.startedAt, 0) : 0),
     () =>
       endByForce("timed_out", `The turn passed its timeout of ${formatDuration(turn_timeout)}.`),
   );
@@ -90,6 +92,9 @@ export async function runTurn(
         const child = await startGated(command, { cwd, env: { ...turn.env, ...env } }, (pid) => {
           force.signal.throwIfAborted();
           pidFiles.push(open.pidFiles.write({ agent: agent.address, id, cwd }, pid));
+          // Whoever wins a new lock after this look finds the pid file.
+          open.checkFiles();
+          force.signal.throwIfAborted();
         }).catch(notStarted);
         if (input !== undefined) feed(child, input);
         tools?.preload();
@@ -100,6 +105,8 @@ export async function runTurn(
     return tools ? JSON.parse(hideToken(JSON.stringify(ran))) : ran;
   })().catch((error: unknown) => ({ error }));
 
+  // If a new owner ended the program, its exit says nothing of the mail.
+  open.checkFiles();
   const closing = await closingOf(open, outcome, force.signal.reason);
   const leftAlone = ["ok", "deferred"].includes(closing.ended.outcome) && !closing.leastDelay;
   await (forced ?? (pidFiles.length > 0 && !leftAlone && endProcesses()));

@@ -12,6 +12,15 @@ import type { Order, Resolution } from "./resolution.ts";
 // One argument may have 128 KiB on Linux.
 const ADDRESS_BYTES_A_CHILD = 100_000;
 
+/** The addresses in groups that each fit on a child's command line. */
+export function* groupsForChildren(addresses: string[]): Generator<string[]> {
+  for (const left = [...new Set(addresses)]; left.length > 0;) {
+    let bytes = 0;
+    const over = left.findIndex(({ length }) => (bytes += length + 3) > ADDRESS_BYTES_A_CHILD);
+    yield left.splice(0, over < 0 ? left.length : over);
+  }
+}
+
 /** Starts on the targets of other hosts. It never rejects: a failure is each target's error. */
 export async function resolveElsewhere(
   context: Context,
@@ -28,10 +37,7 @@ export async function resolveElsewhere(
 /** Wakes these agents if they have work, wherever they are in the tree. Waits for no turn. */
 export async function* wake(context: Context, addresses: string[]): AsyncGenerator<Resolution> {
   const store = await context.store();
-  for (const left = [...new Set(addresses)]; left.length > 0;) {
-    let bytes = 0;
-    const over = left.findIndex(({ length }) => (bytes += length + 3) > ADDRESS_BYTES_A_CHILD);
-    const only = left.splice(0, over < 0 ? left.length : over);
+  for (const only of groupsForChildren(addresses)) {
     const targets = await agentsWithWork(store, { exactly: only });
     const elsewhere = resolveElsewhere(context, targets);
     const local = targets.filter((agent) => isHere(store, agent));

@@ -32,13 +32,11 @@ export class Waiter implements AsyncDisposable {
   readonly #warned = new Set<string>();
   #held: { at: number; targets: string } | undefined;
   #probedAt = -Infinity;
-  #probedElsewhereAt: number;
+  #probedElsewhereAt = performance.now();
   #deaths = 0;
   #offline = 0;
 
-  constructor(private readonly context: Context) {
-    this.#probedElsewhereAt = context.now();
-  }
+  constructor(private readonly context: Context) {}
 
   /** Yields now, and whenever the store may have changed. Throws when the wait is given up. */
   async *changes(...more: Parameters<typeof ticks>[0]): AsyncGenerator<void> {
@@ -61,9 +59,9 @@ export class Waiter implements AsyncDisposable {
 
   /** Says whom this command waits for. Call it at each look. Throws if that would deadlock. */
   async waitsFor(targets: AgentRecord[]): Promise<void> {
-    const { caller: { turn }, now } = this.context;
+    const { turn } = this.context.caller;
     if (turn === null) return;
-    const held = { at: now(), targets: targets.map(({ id }) => id).join() };
+    const held = { at: performance.now(), targets: targets.map(({ id }) => id).join() };
     if (held.targets === this.#held?.targets && held.at - this.#held.at < LEASE_MS / 3) return;
     this.context.trapSignals?.();
     await holdWait(await this.context.store(), { lease: this.#lease, turn }, targets);
@@ -75,8 +73,8 @@ export class Waiter implements AsyncDisposable {
    * If the wait is `timed`, sees to the clock too.
    */
   async keepAwake(agents: AgentRecord[], timed = false): Promise<ErrorItem[]> {
-    if (this.context.now() - this.#probedAt < PROBE_EVERY_MS) return [];
-    this.#probedAt = this.context.now();
+    if (performance.now() - this.#probedAt < PROBE_EVERY_MS) return [];
+    this.#probedAt = performance.now();
     const store = await this.context.store();
     if (timed) await keepTime(this.context);
     const elsewhere = this.#probedAt - this.#probedElsewhereAt >= PROBE_ELSEWHERE_EVERY_MS;
@@ -87,7 +85,7 @@ export class Waiter implements AsyncDisposable {
       const errors = await wakeErrors(this.context, asleep.map(({ address }) => address));
       this.#deaths = 0;
       if (!elsewhere) return errors;
-      this.#probedElsewhereAt = this.context.now();
+      this.#probedElsewhereAt = performance.now();
       const others = errors.filter(({ code }) => code !== "host_offline");
       this.#offline = others.length < errors.length ? this.#offline + 1 : 0;
       return this.#offline < OFFLINE_IN_A_ROW ? others : errors;

@@ -65,6 +65,13 @@ exec ${self.map(shellQuote).join(" ")} "$@"
     hash = BigInt.asUintN(64, hash * 1099511628211n + BigInt(char.codePointAt(0)!));
   }
   const path = join(shimsDirectory(home), hash.toString(36), "rouse");
-  if (attempt(() => Deno.readTextFileSync(path)) !== script) writeAtomically(path, script, 0o700);
+  const isThere = (): boolean => attempt(() => Deno.readTextFileSync(path)) === script;
+  if (isThere()) return path;
+  // A link never replaces the one that another owner has just made, and watches.
+  const draft = `${path}.${Deno.pid}`;
+  writeAtomically(draft, script, 0o700);
+  attempt(() => Deno.linkSync(draft, path));
+  if (isThere()) Deno.removeSync(draft);
+  else Deno.renameSync(draft, path);
   return path;
 }

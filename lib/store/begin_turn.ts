@@ -129,7 +129,9 @@ async function reasonToDelay(
   head: MessageRow,
   now: number,
 ): Promise<Omit<Waiting, "type"> | null> {
-  if (head.retry_at !== null && head.retry_at > now) {
+  // If the last turn seems to end in the future, the clock was set back, and the delay is unknown.
+  const isClockBack = agent.lastTurn !== null && Date.parse(agent.lastTurn.ended_at) > now;
+  if (head.retry_at !== null && head.retry_at > now && !isClockBack) {
     const [row] = await sql.all<{ reason: string }>(
       "SELECT reason FROM messages WHERE id = ?",
       head.id,

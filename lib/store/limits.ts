@@ -143,6 +143,11 @@ export async function nextTurnAllowed(
   now: number,
 ): Promise<number | null> {
   if (agent.kind !== "model" || limits.turns_per_hour === Infinity) return null;
+  // After the clock was set back, turns in its future count from now.
+  await sql.run(
+    "UPDATE spend SET started_at = ?, ended_at = ? WHERE ended_at > ? AND agent_id = ?",
+    ...[now, now, now, agent.id],
+  );
   const oldest = await scalar(
     sql,
     `SELECT started_at AS n FROM spend WHERE ended_at > ? AND agent_id = ?

@@ -1,6 +1,7 @@
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
+import { attempt, stillAt } from "../util/files.ts";
 import { SQLITE } from "./dialect.ts";
 import { FORMAT, migrationsFrom } from "./migrations.ts";
 import type { Database, Sql, StoreOptions, Topic, WriteOptions } from "./store.ts";
@@ -60,6 +61,16 @@ export async function openSqlite(
   const sqlite = await import("node:sqlite");
   const db = await whenFree(() => setUp(new sqlite.DatabaseSync(path), path));
 
+  // What went on in a deleted file would be seen by nobody, and lost with this process.
+  const files = [path, `${Deno.realPathSync(path)}-wal`].flatMap((file) =>
+    attempt(() => stillAt(file, Deno.statSync(file))) ?? []
+  );
+  const requireInPlace = (): void => {
+    if (files.every((isInPlace) => isInPlace())) return;
+    const message = `The store ${path} was deleted or replaced. Run this command again.`;
+    throw new RouseError("store_replaced", message);
+  };
+
   const statements = new Map<string, StatementSync>();
   const prepare = (text: string): StatementSync =>
     statements.get(text) ?? statements.set(text, db.prepare(text)).get(text)!;
@@ -82,6 +93,7 @@ export async function openSqlite(
     const outcomes: (() => void)[] = [];
     changed = false;
     try {
+      requireInPlace();
       await whenFree(() => db.exec(jobs.some((job) => job.write) ? "BEGIN IMMEDIATE" : "BEGIN"));
       for (const job of jobs) {
         if (jobs.length > 1) db.exec("SAVEPOINT job");

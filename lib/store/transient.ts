@@ -17,6 +17,11 @@ export function isTransient(error: unknown): boolean {
   return error instanceof RouseError ? TRANSIENT_CODES.includes(error.code) : isShortage(error);
 }
 
+/** Whether the store that was opened is no longer the one at its path. That never passes. */
+export function isReplaced(error: unknown): boolean {
+  return error instanceof RouseError && error.code === "store_replaced";
+}
+
 /** What to try again, and for how long. */
 export interface RetryPolicy {
   retries(error: unknown): boolean;
@@ -26,7 +31,7 @@ export interface RetryPolicy {
 }
 
 /** An owner has nobody to report to, so it waits for as long as it takes. */
-const AS_AN_OWNER: RetryPolicy = {
+export const AS_AN_OWNER: RetryPolicy = {
   retries: isTransient,
   giveUpAfterMs: Infinity,
   longestDelayMs: 250,

@@ -3,6 +3,7 @@ import { badInput } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Env } from "./environment.ts";
+import { isPipe, openPipe } from "./pipe.ts";
 import { fileSource, readText } from "./text_file.ts";
 
 // An optional [export] NAME= with an optional value in quotes, and then the rest of the line.
@@ -13,6 +14,7 @@ const BLANK_OR_COMMENT = /^\s*(#|$)/;
 const REFERENCE = /\$[A-Za-z_{]/;
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
 const LINES_NAMED = 10;
+const PIPE_MS = 5000;
 
 /**
  * Reads a file of `NAME=VALUE` lines. Nothing in a value is expanded or run. Errors and warnings
@@ -23,6 +25,7 @@ export async function readEnvFile(
   warn?: (code: ErrorCode, message: string) => void,
 ): Promise<Env> {
   const source = fileSource("env file", path);
+  if (isPipe(path)) source.open = () => openPipe(path, PIPE_MS);
   const text = (await readText(source, MAX.settingsFile)).replace(/\r\n?/g, "\n");
   const entries: [string, string][] = [];
   const skipped: number[] = [];

@@ -74,3 +74,15 @@ export function namesIn(directory: string): string[] {
 export function removeTree(path: string): void {
   ifPresent(() => Deno.removeSync(path, { recursive: true }));
 }
+
+/**
+ * Makes a test of whether `path` still leads to the file that `info` describes. That file must stay
+ * open, or a new one could get its number. Where the path cannot be read, the test passes.
+ */
+export function stillAt(path: string, { dev, ino }: Deno.FileInfo): () => boolean {
+  return () =>
+    attempt(() => {
+      const now = ifPresent(() => Deno.statSync(path));
+      return now?.dev === dev && now.ino === ino;
+    }) ?? true;
+}

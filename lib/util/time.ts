@@ -12,6 +12,27 @@ export function after(ms: number, action: () => void): Disposable {
   return { [Symbol.dispose]: () => clearTimeout(timer) };
 }
 
+const STEP_MS = 1000;
+const CATCH_UP_MS = 250;
+
+/**
+ * As `after`, for a deadline on somebody else's work. A pause of this process counts for a second
+ * at most, and what happened during it is heard first.
+ */
+export function afterRunning(ms: number, action: () => void): Disposable {
+  let timer: Disposable;
+  const wait = (left: number): void => {
+    const step = Math.min(left, STEP_MS);
+    const due = performance.now() + step;
+    timer = after(step, () => {
+      if (left > step) wait(left - step);
+      else timer = after(Math.min(performance.now() - due, CATCH_UP_MS), action);
+    });
+  };
+  wait(ms);
+  return { [Symbol.dispose]: () => timer[Symbol.dispose]() };
+}
+
 /** Calls `action` when `signal` aborts, or now if it has, unless disposed first. */
 export function onAbort(signal: AbortSignal | undefined, action: () => void): Disposable {
   if (signal?.aborted) action();

@@ -3,6 +3,7 @@ import { assert } from "@std/assert";
 import { dirname, join } from "@std/path";
 import pg from "pg";
 import { namesIn } from "../../lib/util/files.ts";
+import { sleep } from "../../lib/util/time.ts";
 import { findProgram } from "../../lib/process/programs.ts";
 import { PATH, until } from "./fleet.js";
 
@@ -134,6 +135,14 @@ export class Proxy {
   port = this.#listener.addr.port;
   /** While true, every new connection is closed at once. */
   refuses = false;
+  /** Sets `refuses` once the next connection is let through. */
+  refusesAfterNext = false;
+  /** How many were closed so. */
+  refused = 0;
+  /** The speed of each connection, in each direction. */
+  bytesPerSecond = Infinity;
+  /** The bytes passed on so far. */
+  moved = 0;
   /** Cuts the next commit that changes something: "before" the server hears it, or "after". */
   cutCommit = null;
 
@@ -161,10 +170,14 @@ export class Proxy {
         const count = await from.read(buffer);
         if (count === null || !passes(buffer.subarray(0, count))) return;
         for (let at = 0; at < count;) at += await to.write(buffer.subarray(at, count));
+        this.moved += count;
+        const ms = 1000 * count / this.bytesPerSecond;
+        if (ms >= 1) await sleep(ms);
       }
     };
     try {
-      if (this.refuses) return;
+      if (this.refuses) return void this.refused++;
+      [this.refuses, this.refusesAfterNext] = [this.refusesAfterNext, false];
       const server = await Deno.connect({ hostname: "127.0.0.1", port });
       if (ends.push(server) === 1) return;
       await Promise.race([

@@ -26,7 +26,11 @@ const SESSION = `SET search_path = rouse; SET lock_timeout = '1s';
 const FAULTS: [sqlState: RegExp, code: ErrorCode, advice: string][] = [
   [/^(55P03|40001|40P01|57014)/, "store_busy", "Another program keeps it busy; try again."],
   [/^53100/, "store_full", "Nothing of this change was kept. Free some space there and try again."],
-  [/^(08|57P|53|25P03|25006)/, "store_unreachable", "Check that the server is up, and try again."],
+  [
+    /^(08|57P|53|25P03|25006|55000)/,
+    "store_unreachable",
+    "Check that the server is up, and try again.",
+  ],
   [
     /^(28|3D|42501)/,
     "store_refused",

@@ -22,14 +22,16 @@ export async function openPostgres(
     Object.entries(env).filter(([name]) => name.startsWith("PG")),
   ]);
   const link = Link.acquire(key, () => settingsOf(url, env));
-  // A database that was never reached is a quick error. One that goes away is waited for.
-  await unlessAborted(link.use(() => Promise.resolve()), signal).catch((error) => {
+  const retry = <T>(task: () => Promise<T>): Promise<T> =>
+    retryTransient(signal, task, FOR_THE_DATABASE);
+
+  // A database that was never reached is a quick error. One that goes away is waited for, and a
+  // detached owner's parent has just reached it.
+  const reach = (): Promise<void> => link.use(() => Promise.resolve());
+  await unlessAborted(env.ROUSE_DETACHED ? retry(reach) : reach(), signal).catch((error) => {
     link.release();
     throw error;
   });
-
-  const retry = <T>(task: () => Promise<T>): Promise<T> =>
-    retryTransient(signal, task, FOR_THE_DATABASE);
 
   const sqlReportingChanges = (onChange: () => void): Sql => {
     const query = async (

@@ -1,4 +1,5 @@
 import { holdClock } from "../../../delivery/clock.ts";
+import { workAsOwner } from "../../../delivery/in_process.ts";
 import { command } from "../../../requests/command.ts";
 
 export default command({
@@ -9,7 +10,6 @@ export default command({
   fields: {},
   items: [],
   async *run(_request, context) {
-    if (context.hasStore()) await holdClock(context);
-    yield [];
+    if (context.hasStore()) yield* workAsOwner(context, () => holdClock(context));
   },
 });

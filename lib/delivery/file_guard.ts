@@ -1,0 +1,88 @@
+// Noticing that an owner's files are no longer the ones at their paths.
+import type { Lock } from "../process/lock.ts";
+import { installShim } from "../process/self.ts";
+import type { Store } from "../store/store.ts";
+import { isReplaced } from "../store/transient.ts";
+import { attempt, stillAt } from "../util/files.ts";
+import { onAbort } from "../util/time.ts";
+import type { Context } from "./context.ts";
+
+const CHECK_EVERY_MS = 1000;
+
+/** An owner's hold on one agent, from winning its lock to releasing it. */
+export interface Hold extends Disposable {
+  /** Aborts when the owner must let go: it was told to end, or it has lost a file. */
+  signal: AbortSignal;
+  /** Looks at the files now, and returns whether the hold lasts. */
+  lasts(): boolean;
+}
+
+const lost = (what: string): Error => new Error(`${what} was deleted or replaced.`);
+
+/** Watches the store, the locks and the agents' `rouse` for as long as an owner holds any agent. */
+export class FileGuard {
+  readonly #holds = new Map<AbortController, Lock>();
+  #shim: { file: Deno.FsFile; isInPlace(): boolean } | undefined;
+  #timer: ReturnType<typeof setInterval> | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly store: Store,
+    private readonly ending: AbortSignal,
+  ) {}
+
+  /** Begins the hold that a lock gives. */
+  hold(lock: Lock): Hold {
+    this.#checkShim();
+    // If that fails, so does the start of a turn, which says why.
+    this.#shim ??= attempt(() => {
+      const path = installShim(this.context.home(), this.context.self());
+      const file = Deno.openSync(path);
+      return { file, isInPlace: stillAt(path, file.statSync()) };
+    });
+    this.#timer ??= setInterval(() => this.#checkAll(), CHECK_EVERY_MS);
+    const hold = new AbortController();
+    const ending = onAbort(this.ending, () => hold.abort(new Error("Its owner was told to end.")));
+    this.#holds.set(hold, lock);
+    return {
+      signal: hold.signal,
+      lasts: () => {
+        this.#checkLock(hold);
+        this.#checkShim();
+        return !hold.signal.aborted;
+      },
+      [Symbol.dispose]: () => {
+        ending[Symbol.dispose]();
+        this.#holds.delete(hold);
+        if (this.#holds.size > 0) return;
+        clearInterval(this.#timer);
+        this.#shim?.file.close();
+        this.#shim = this.#timer = undefined;
+      },
+    };
+  }
+
+  #checkAll(): void {
+    for (const hold of this.#holds.keys()) this.#checkLock(hold);
+    this.#checkShim();
+    if (this.store.shared) return;
+    // Every transaction checks the store's own files.
+    this.store.read(() => Promise.resolve())
+      .catch((error) => isReplaced(error) && this.#endAll(lost("The store")));
+  }
+
+  #checkLock(hold: AbortController): void {
+    if (!this.#holds.get(hold)!.isInPlace()) hold.abort(lost("Its lock file"));
+  }
+
+  #checkShim(): void {
+    if (!this.#shim || this.#shim.isInPlace()) return;
+    this.#shim.file.close();
+    this.#shim = undefined;
+    this.#endAll(lost('The "rouse" on its PATH'));
+  }
+
+  #endAll(reason: Error): void {
+    for (const hold of this.#holds.keys()) hold.abort(reason);
+  }
+}
