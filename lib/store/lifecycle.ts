@@ -11,6 +11,7 @@ import {
 } from "./agents.ts";
 import { forgetTrouble } from "./causes.ts";
 import type { Conversation } from "./end_turn.ts";
+import { fenceIfNewer } from "./fence.ts";
 import { checkSpawn } from "./limits.ts";
 import { type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
 import { settle } from "./settling.ts";
@@ -35,8 +36,9 @@ export function createAgent(
     if ((await agentsWhere(tx, "address = ?", address)).length > 0) return false;
     if (caller.isAgent) await checkSpawn(tx, caller.address, address);
     await ensureMailbox(tx, caller.address);
-    await tx.run(
-      "INSERT INTO agents (uid, address, host, kind, definition, continuation) VALUES (?,?,?,?,?,?)",
+    const [created] = await tx.all<{ id: number }>(
+      `INSERT INTO agents (uid, address, host, kind, definition, continuation)
+       VALUES (?, ?, ?, ?, ?, ?) RETURNING id`,
       uid,
       address,
       tx.host,
@@ -44,6 +46,7 @@ export function createAgent(
       toJson(definition),
       toJson(continuation),
     );
+    await fenceIfNewer(tx, created!, definition);
     return true;
   });
 }
@@ -70,8 +73,10 @@ export function redefine(
         "UPDATE agents SET continuation = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
       await tx.run(reset, toJson(continuation), seen.id);
     }
-    if (changed) await forgetTrouble(tx, seen);
-    return changed > 0;
+    if (!changed) return false;
+    await fenceIfNewer(tx, seen, definition);
+    await forgetTrouble(tx, seen);
+    return true;
   });
 }
 
