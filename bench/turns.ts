@@ -63,7 +63,7 @@ async function runQueued(box: Sandbox, agent: string, messages: number): Promise
 
 /** Checks that all of an agent's turns ended well, and with our tools. */
 async function checkTurns(box: Sandbox, agent: string): Promise<void> {
-  const jq = '.value | select(.type == "TurnEnded") | [.outcome, .caveats]';
+  const jq = '(.value // .) | select(.type == "TurnEnded") | [.outcome, .caveats]';
   const { stdout } = await box.rouse("logs", agent, `--jq=${jq}`);
   check(/^(\["ok",null\]\n)+$/.test(stdout), `not all turns of ${agent} went well: ${stdout}`);
 }
