@@ -1,19 +1,17 @@
 // What the commands about claims share.
-import type { Claim } from "../../schemas/claims.ts";
 import { ROOT } from "../../schemas/address.ts";
+import type { Claim } from "../../schemas/claims.ts";
+import type { Claimant, StoredClaim } from "../claims/claims.ts";
+import type { PathPattern } from "../claims/path_pattern.ts";
+import { resolvePatterns } from "../claims/resolve_pattern.ts";
 import type { Context } from "../delivery/context.ts";
 import { namedAgent } from "../identity/caller.ts";
-import type { Claimant, StoredClaim } from "../claims/claims.ts";
 import { describeCaller } from "../identity/identity.ts";
-import type { PathPattern } from "../claims/path_pattern.ts";
-import { resolvePattern } from "../claims/resolve_pattern.ts";
 import { listAgents, subtree } from "../store/agents.ts";
 
 /** The paths and globs that the caller gave, resolved. */
 export function patternsOf(context: Context, paths?: string[] | null): PathPattern[] {
-  return (paths ?? []).map((path) =>
-    resolvePattern(path.startsWith("/") ? "/" : context.cwd(), path)
-  );
+  return resolvePatterns(() => context.cwd(), paths ?? []);
 }
 
 /** The rouse agent that the caller is, or acts for. A name that is only a mailbox is none. */

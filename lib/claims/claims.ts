@@ -8,6 +8,7 @@ import { isProvablyGone } from "../identity/ancestor.ts";
 import { hostId, keepHostId } from "../process/host_id.ts";
 import { readStateFile, replaceStateFile, withStateLock } from "../process/state_file.ts";
 import { covers, overlaps, type PathPattern } from "./path_pattern.ts";
+import { PatternIndex } from "./pattern_index.ts";
 
 const FILE = "claims.ndjson";
 const LOCK = "claims.lock";
@@ -89,15 +90,15 @@ export function acquireClaims(
   return withStateLock(home, LOCK, signal, () => {
     keepHostId(home);
     const claims = listClaims(home);
-    const others = claims.filter((claim) => !isHeldBy(claim, holder));
+    const others = new PatternIndex(claims.filter((claim) => !isHeldBy(claim, holder)));
     const own = new Map(claims.filter((c) => isHeldBy(c, holder)).map((c) => [c.path, c]));
     const now = new Date().toISOString();
     const acquired = new Map<string, StoredClaim>();
     for (const pattern of patterns) {
       // A child may have claimed inside what the claimant holds already.
       const rival = !own.has(pattern.path) &&
-        others.find((claim) =>
-          overlaps(claim, pattern) && !(isHeldByAncestor(claim, claimant) && covers(claim, pattern))
+        others.overlapping(pattern).find((claim) =>
+          !(isHeldByAncestor(claim, claimant) && covers(claim, pattern))
         );
       if (rival) {
         throw new RouseError(
@@ -163,8 +164,9 @@ export function releaseClaims(
 ): Promise<StoredClaim[]> {
   return remove(home, signal, (claims) => {
     const own = claims.filter((claim) => isHeldBy(claim, holder));
+    const index = new PatternIndex(own);
     return patterns.length === 0 ? own : patterns.flatMap((pattern) => {
-      const within = own.filter((claim) => covers(pattern, claim));
+      const within = index.overlapping(pattern).filter((claim) => covers(pattern, claim));
       return within.length > 0 ? within : nothingToRelease(pattern, claims, holder);
     });
   });
@@ -176,11 +178,13 @@ export function breakClaims(
   patterns: PathPattern[],
   signal: AbortSignal,
 ): Promise<StoredClaim[]> {
-  return remove(home, signal, (claims) =>
-    patterns.flatMap((pattern) => {
-      const near = claims.filter((claim) => overlaps(claim, pattern));
+  return remove(home, signal, (claims) => {
+    const index = new PatternIndex(claims);
+    return patterns.flatMap((pattern) => {
+      const near = index.overlapping(pattern);
       return near.length > 0 ? near : nothingToRelease(pattern, claims);
-    }));
+    });
+  });
 }
 
 /** Releases the claims of an agent that is being removed, and those of its sub-agents. */

@@ -1,5 +1,5 @@
 // Decides whether two paths or globs can name the same file, whether or not that file exists yet.
-import { badInput } from "../../schemas/error.ts";
+import { type CharSet, readGlob, type Segment, type Sequence, spelled, STAR } from "./glob.ts";
 
 /** An absolute path or glob. */
 export interface PathPattern {
@@ -10,99 +10,71 @@ export interface PathPattern {
   directory: boolean;
 }
 
-/** Matches any run of elements: `*` among characters, `**` among segments. */
-const STAR = Symbol("star");
-type Sequence<T> = (T | typeof STAR)[];
-/** One character: any of `chars`, or, if negated, any other. */
-type CharSet = { chars: Set<string>; negated: boolean };
-type Segment = Sequence<CharSet>;
+/** Two globs can be made to take any time to compare. This many steps take some 50 ms. */
+const MAX_STEPS = 1_000_000;
 
-const MAX_ALTERNATIVES = 256;
-const TOKEN = /\[[!^]?[^\]]+\]|./gsu;
+/** Compares two patterns. Out of steps, it errs on the side of keeping others out. */
+class Comparison {
+  #steps = 0;
 
-const plain = (char: string): CharSet => ({ chars: new Set([char]), negated: false });
+  /** If `mutual`, it asks whether they share a match; else, whether the first has all of the second's. */
+  constructor(private readonly mutual: boolean) {}
 
-function parseToken(token: string): CharSet | typeof STAR {
-  if (token === "*") return STAR;
-  if (token === "?") return { chars: new Set(), negated: true };
-  const [, not, members] = /^\[([!^]?)(.+)\]$/su.exec(token) ?? [];
-  if (members === undefined) return plain(token);
-  const chars = new Set<string>();
-  for (const [, from, to = from] of members.matchAll(/(.)(?:-(.))?/gsu)) {
-    for (let code = from!.codePointAt(0)!; code <= to!.codePointAt(0)!; code++) {
-      chars.add(String.fromCodePoint(code));
-    }
+  paths(a: Sequence<Segment>, b: Sequence<Segment>): boolean {
+    return this.#align(
+      a,
+      b,
+      (x, y) =>
+        typeof x === "string" && typeof y === "string"
+          ? x === y
+          : this.#align(this.#spelled(x), this.#spelled(y), (s, t) => this.#characters(s, t)),
+    );
   }
-  return { chars, negated: not !== "" };
-}
 
-function expandBraces(glob: string): string[] {
-  const globs = new Set([glob]);
-  let expanded = 0;
-  // A set's iterator also visits what is added on the way.
-  for (const text of globs) {
-    const group = /\{([^{}]*,[^{}]*)\}/.exec(text);
-    if (group === null) continue;
-    globs.delete(text);
-    for (const choice of group[1]!.split(",")) globs.add(text.replace(group[0], () => choice));
-    if (Math.max(globs.size, ++expanded) > MAX_ALTERNATIVES) {
-      throw badInput(
-        "too_large",
-        `Cannot claim ${glob}: its braces give more than ${MAX_ALTERNATIVES} alternatives. ` +
-          `Use * or claim their directory.`,
-      );
-    }
+  #spelled(segment: Segment): Sequence<CharSet> {
+    if (typeof segment === "string") this.#steps += segment.length;
+    return spelled(segment);
   }
-  return [...globs];
-}
 
-/** Each way to read a pattern. `[id]` is a class to a shell, but a name to a web framework. */
-function readings({ path, literal, directory }: PathPattern): Sequence<Segment>[] {
-  const split = (text: string) => text.split("/").filter(Boolean);
-  const prefix = split(path.slice(0, literal)).map((name) => [...name].map(plain));
-  return expandBraces(path.slice(literal)).flatMap((glob) =>
-    (glob.includes("[") ? [TOKEN, /./gsu] : [TOKEN]).map((token) => {
-      const rest: Sequence<Segment> = split(glob).map((name) =>
-        name === "**" ? STAR : name.match(token)!.map(parseToken)
-      );
-      return directory ? [...prefix, ...rest, STAR] : [...prefix, ...rest];
-    })
-  );
-}
-
-/**
- * Whether `a` and `b` can be walked to their ends together, pairing elements that `fit`. A star in
- * `a` takes up any part of `b`; a star in `b` does the same only if `mutual`.
- */
-function align<T>(
-  a: Sequence<T>,
-  b: Sequence<T>,
-  mutual: boolean,
-  fit: (a: T, b: T) => boolean,
-): boolean {
-  const width = b.length + 1;
-  const reached = new Set([0]);
-  for (const position of reached) {
-    const x = a[Math.floor(position / width)];
-    const y = b[position % width];
-    if (x === undefined && y === undefined) return true;
-    if (x === STAR || (y === STAR && mutual)) {
-      if (x !== undefined) reached.add(position + width);
-      if (y !== undefined) reached.add(position + 1);
-    } else if (x !== undefined && y !== undefined && y !== STAR && fit(x, y)) {
-      reached.add(position + width + 1);
-    }
+  #characters(a: CharSet, b: CharSet): boolean {
+    this.#steps += a.length * b.length - 1;
+    return this.mutual
+      ? b.some(([from, to]) => a.some((range) => range[0] <= to && from <= range[1]))
+      : b.every(([from, to]) => a.some((range) => range[0] <= from && to <= range[1]));
   }
-  return false;
+
+  /**
+   * Whether `a` and `b` can be walked to their ends together, pairing elements that `fit`. A star in
+   * `a` takes up any part of `b`; a star in `b` does the same only if `mutual`.
+   */
+  #align<T>(a: Sequence<T>, b: Sequence<T>, fit: (a: T, b: T) => boolean): boolean {
+    const width = b.length + 1;
+    const reached = new Set([0]);
+    for (const position of reached) {
+      if (++this.#steps > MAX_STEPS) return this.mutual;
+      const x = a[Math.floor(position / width)];
+      const y = b[position % width];
+      if (x === undefined && y === undefined) return true;
+      if (x === STAR || (y === STAR && this.mutual)) {
+        if (x !== undefined) reached.add(position + width);
+        if (y !== undefined) reached.add(position + 1);
+      } else if (x !== undefined && y !== undefined && y !== STAR && fit(x, y)) {
+        reached.add(position + width + 1);
+      }
+    }
+    return false;
+  }
 }
 
-function intersects(a: CharSet, b: CharSet): boolean {
-  if (a.negated) return b.negated || intersects(b, a);
-  return b.negated ? !a.chars.isSubsetOf(b.chars) : !a.chars.isDisjointFrom(b.chars);
-}
+const read = new WeakMap<PathPattern, Sequence<Segment>[]>();
 
-function includes(a: CharSet, b: CharSet): boolean {
-  return !intersects({ chars: a.chars, negated: !a.negated }, b);
+function readings(pattern: PathPattern): Sequence<Segment>[] {
+  if (!read.has(pattern)) {
+    const { path, literal, directory } = pattern;
+    const all = readGlob(path.slice(0, literal), path.slice(literal));
+    read.set(pattern, directory ? all.map((it) => [...it, STAR]) : all);
+  }
+  return read.get(pattern)!;
 }
 
 /** Spelling out a path below another shows that the other is a directory, whatever it looks like. */
@@ -110,33 +82,37 @@ function startsWith(inner: PathPattern, outer: PathPattern): boolean {
   return `${inner.path}/`.startsWith(`${outer.path}/`);
 }
 
-/** Throws if `pattern` is too large to compare with others. */
-export function checkPattern(pattern: PathPattern): void {
-  readings(pattern);
+const firstWildcard = ({ path, literal }: PathPattern): number =>
+  path.slice(literal).search(/[*?[{]/);
+
+/** Whether it has a wildcard or braces. */
+export const isGlob = (pattern: PathPattern): boolean => firstWildcard(pattern) >= 0;
+
+/**
+ * The text that each match begins with, once that is given a last slash. Two patterns can overlap
+ * only if the stem of one begins with that of the other.
+ */
+export function stemOf(pattern: PathPattern): string {
+  const { path, literal } = pattern;
+  if (isGlob(pattern)) return path.slice(0, literal + firstWildcard(pattern));
+  return path.endsWith("/") ? path : `${path}/`;
 }
 
-/** Whether some file could match both patterns. */
+/** Throws if `pattern` is too large to compare with others. */
+export function checkPattern(pattern: PathPattern): void {
+  if (isGlob(pattern)) readings(pattern);
+}
+
+/** Whether some file could match both patterns. Between two intricate globs it may err to yes. */
 export function overlaps(a: PathPattern, b: PathPattern): boolean {
   if (startsWith(a, b) || startsWith(b, a)) return true;
-  if (diverge(a, b)) return false;
-  const others = readings(b);
-  return readings(a).some((x) =>
-    others.some((y) => align(x, y, true, (s, t) => align(s, t, true, intersects)))
-  );
+  const comparison = new Comparison(true);
+  return readings(a).some((x) => readings(b).some((y) => comparison.paths(x, y)));
 }
 
 /** Whether all that matches `inner` matches `outer`. Between two intricate globs it may err to no. */
 export function covers(outer: PathPattern, inner: PathPattern): boolean {
   if (startsWith(inner, outer)) return true;
-  if (diverge(outer, inner)) return false;
-  const outers = readings(outer);
-  return readings(inner).every((y) =>
-    outers.some((x) => align(x, y, false, (s, t) => align(s, t, false, includes)))
-  );
-}
-
-/** The quick answer for most pairs: they differ before either has a wildcard. */
-function diverge(a: PathPattern, b: PathPattern): boolean {
-  const shared = Math.min(a.literal, b.literal);
-  return a.path.slice(0, shared) !== b.path.slice(0, shared);
+  const comparison = new Comparison(false);
+  return readings(inner).every((y) => readings(outer).some((x) => comparison.paths(x, y)));
 }

@@ -1,7 +1,8 @@
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import * as fc from "fast-check";
 import { covers, overlaps } from "../../lib/claims/path_pattern.ts";
-import { resolvePattern } from "../../lib/claims/resolve_pattern.ts";
+import { PatternIndex } from "../../lib/claims/pattern_index.ts";
+import { resolvePattern, resolvePatterns } from "../../lib/claims/resolve_pattern.ts";
 import { RouseError } from "../../schemas/error.ts";
 
 /** A checkout whose own path looks like a glob. */
@@ -107,4 +108,33 @@ Deno.test("braces that multiply are refused, and many stars are no trouble", () 
   using dir = checkout();
   assertThrows(() => dir.at("{a,b}".repeat(40)), RouseError, "256 alternatives");
   assert(!overlaps(dir.at("*a".repeat(60) + ".ts"), dir.at("a*".repeat(60) + ".md")));
+});
+
+Deno.test("wide classes and intricate globs are compared at once, or refused", () => {
+  using dir = checkout();
+  const wide = "[\u0001-.0-\u{10ffff}]".repeat(40);
+  assert(covers(dir.at(`${wide}.ts`), dir.at(`${"é".repeat(40)}.ts`)));
+  assert(!overlaps(dir.at(`${wide}.ts`), dir.at(`${wide}.md`)));
+  // These share no file, but proving it would take 10^11 steps.
+  const intricate = (end) => dir.at(`${"*{a,b}".repeat(7)}${"*a".repeat(1000)}.${end}`);
+  assertEquals([overlaps(intricate("x"), intricate("y")), covers(intricate("x"), intricate("y"))], [
+    true,
+    false,
+  ]);
+  assertThrows(() => dir.at("a/".repeat(2049)), RouseError, "4096 characters");
+  assertThrows(() => resolvePatterns(() => "/", Array(257).fill("*.ts")), RouseError, "256 globs");
+});
+
+Deno.test("whatever the patterns, the index finds just those that overlap", () => {
+  using dir = checkout();
+  const parts = "a b ab . / / * ** ? [ ] [ab] [!a] ^ - { } , {a,b} {,/a} src link app/[id] 😀";
+  const pattern = fc.array(fc.constantFrom(...parts.split(" ")), { minLength: 1, maxLength: 6 })
+    .map((chosen) => dir.at(chosen.join("")));
+  fc.assert(
+    fc.property(fc.array(pattern, { maxLength: 12 }), pattern, (all, one) => {
+      assertEquals(new PatternIndex(all).overlapping(one), all.filter((it) => overlaps(it, one)));
+      for (const other of all) assertEquals(overlaps(one, other), overlaps(other, one));
+    }),
+    { seed: 17, numRuns: 300 },
+  );
 });

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { option, word } from "../../../schemas/requests.ts";
 import { claimItems, patternsOf } from "../../agents/claiming.ts";
 import { listClaims } from "../../claims/claims.ts";
-import { overlaps } from "../../claims/path_pattern.ts";
+import { PatternIndex } from "../../claims/pattern_index.ts";
 import { command } from "../../requests/command.ts";
 
 export default command({
@@ -15,8 +15,9 @@ export default command({
   items: ["Claim"],
   async *run({ paths }, context) {
     const patterns = patternsOf(context, paths);
+    const index = new PatternIndex(patterns);
     const claims = listClaims(context.home()).filter((claim) =>
-      patterns.length === 0 || patterns.some((pattern) => overlaps(claim, pattern))
+      patterns.length === 0 || index.overlapping(claim).length > 0
     );
     yield claimItems("Claim", claims);
   },
