@@ -2,6 +2,7 @@
 import { acpx } from "./acpx.ts";
 import { batch } from "./batch.ts";
 import { deliver } from "./deliver.ts";
+import { growth } from "./growth.ts";
 import { history } from "./history.ts";
 import { jobs, serial } from "./jobs.ts";
 import type { Group, Row } from "./measure.ts";
@@ -15,7 +16,7 @@ import { waiting } from "./waiting.ts";
 
 const GROUPS: Record<string, Group> = {
   ...{ turns, connections },
-  ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, soak, serial },
+  ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, growth, soak, serial },
   scheduled,
 };
 

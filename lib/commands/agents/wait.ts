@@ -5,12 +5,12 @@ import { errorItem } from "../../../schemas/error.ts";
 import { flag, option } from "../../../schemas/requests.ts";
 import { keepTime } from "../../delivery/clock.ts";
 import { inputFailedError, notDoneError } from "../../mail/await_message.ts";
+import { surveys } from "../../mail/surveys.ts";
 import { openQuestionError, Waiter } from "../../mail/waiter.ts";
 import { command } from "../../requests/command.ts";
 import { requireAny, type Scope, subtree } from "../../store/agents.ts";
 import { type Death, deathsIn, markReported } from "../../store/dead_mail.ts";
 import { haltedError } from "../../store/halting.ts";
-import { surveyWork } from "../../store/waits.ts";
 
 export default command({
   summary: "Wait until none of these agents has work, and wake any that lacks an owner.",
@@ -44,8 +44,7 @@ export default command({
     // Those that cannot be woken are reported once, and not waited for.
     const hopeless = new Set<string | undefined>();
     await using waiter = new Waiter(context);
-    for await (const _ of waiter.changes()) {
-      const { working, rest } = await surveyWork(store, scope, hopeless);
+    for await (const { working, rest } of surveys(store, waiter, scope, hopeless)) {
       if (rest) {
         const deaths = (await deathsIn(store, scope)).filter((it) => !known.has(nameOf(it)));
         yield deaths.map((it) => errorItem(notDoneError({ ...it, state: "dead" }, it.address)));
