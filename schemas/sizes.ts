@@ -12,6 +12,9 @@ export const MAX = {
   outputLine: 16 * MIB,
   result: 4 * MIB,
   settingsFile: MIB,
+  /** Below the 256 of jq, which gets an event inside its items. */
+  jsonDepth: 200,
+  jsonValues: 1_000_000,
   question: 64 * KIB,
   /** Of one join: how many, and their answers together. */
   inputCount: 100_000,

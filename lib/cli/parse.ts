@@ -3,6 +3,7 @@ import { parseArgs } from "@std/cli/parse-args";
 import { badInput, causeOf, type RouseError } from "../../schemas/error.ts";
 import { COMMON } from "../../schemas/requests.ts";
 import type { Command } from "../requests/command.ts";
+import { parseJson } from "../util/json_line.ts";
 import { didYouMean } from "../util/nearest.ts";
 import { commonFlags, type Parameter, signatureOf } from "./flags.ts";
 
@@ -62,8 +63,11 @@ function valueOf({ kind, name }: Parameter, text: string): unknown {
   if (kind === "number") return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
   if (kind === "text") return text;
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch (error) {
+    if (error instanceof RangeError) {
+      throw badInput("too_large", `The value of --${name} is past a limit: ${causeOf(error)}.`);
+    }
     throw badInput(
       "bad_json",
       `The value of --${name} is not JSON: ${causeOf(error)}. Check its quotes.`,

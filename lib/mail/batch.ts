@@ -6,6 +6,7 @@ import { token } from "../../schemas/requests.ts";
 import { MAX } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
 import type { MessageDraft } from "../store/drafts.ts";
+import { parseJson } from "../util/json_line.ts";
 import { readText } from "../util/text_file.ts";
 import { type Refusal, validate } from "../util/validate.ts";
 import { MAIL_OPTIONS, mailOptions } from "./options.ts";
@@ -28,10 +29,13 @@ const SHAPE = 'Each line is one object, like {"to":"a","text":"hi"}.';
 
 const REFUSAL: Refusal = { error: (problem) => badInput("bad_batch", `${problem} ${SHAPE}`) };
 
-function parseJson(line: string): unknown {
+function parseLine(line: string): unknown {
   try {
-    return JSON.parse(line);
+    return parseJson(line);
   } catch (error) {
+    if (error instanceof RangeError) {
+      throw badInput("too_large", `It is past a limit: ${causeOf(error)}. ${SHAPE}`);
+    }
     throw badInput("bad_batch", `It is not JSON (${causeOf(error)}). ${SHAPE}`);
   }
 }
@@ -53,7 +57,7 @@ export async function readBatch(
     const line = lines[number - 1]!.trim();
     if (line === "") continue;
     try {
-      const json = parseJson(line);
+      const json = parseLine(line);
       checkVerified(context, { verified: Object(json).verified === true });
       const isPlain = !forAll && !hasOptions(Object(json));
       const data = validate(isPlain ? LINE : LINE_WITH_OPTIONS, json, REFUSAL);

@@ -61,9 +61,9 @@ function decode(bytes: Uint8Array, what: string): string {
   }
 }
 
-function countLines(text: string): number {
-  let lines = text.endsWith("\n") ? 0 : 1;
-  for (let at = 0; (at = text.indexOf("\n", at) + 1) > 0;) lines++;
+function countLines(text: string, end = "\n"): number {
+  let lines = text.endsWith(end) ? 0 : 1;
+  for (let at = 0; (at = text.indexOf(end, at) + 1) > 0;) lines++;
   return lines;
 }
 
@@ -92,12 +92,14 @@ export async function readText(
     const cause = causeOf(error).replace(/ \(os error.*/s, "");
     throw badInput("unreadable_file", `${what} cannot be read: ${cause}. Check the path.`);
   }
-  const text = withLineFeeds(decode(await new Blob(chunks).bytes(), what));
-  if (byteLength(text) > limit) throw tooLarge(what, limit);
-  if (maxLines && countLines(text) > maxLines) {
+  const saved = decode(await new Blob(chunks).bytes(), what);
+  // Before the line ends are changed, which takes time and memory for each of them.
+  if (maxLines && countLines(saved, saved.includes("\n") ? "\n" : "\r") > maxLines) {
     const most = maxLines.toLocaleString("en-US");
     throw badInput("too_large", `${what} is over the limit of ${most} lines. Split it.`);
   }
+  const text = withLineFeeds(saved);
+  if (byteLength(text) > limit) throw tooLarge(what, limit);
   if (text.includes("\0")) {
     warn?.(
       "nul_in_text",

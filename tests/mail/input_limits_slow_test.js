@@ -17,9 +17,11 @@ fleetTest("a message of 4 MiB arrives whole, and one byte more is refused", asyn
   assertEquals(JSON.parse(fleet.read("seen")).text === text, true);
 });
 
-fleetTest("a batch is refused at its limits without being read to its end", async (fleet) => {
+fleetTest("a batch is refused past its limits, even if it has no end", async (fleet) => {
   const batch = ["enqueue", "--batch", "-"];
-  const lines = await fleet.fails(batch, 2, "too_large", endless('{"to":"cli","text":"x"}'));
+  const lines = await fleet.fails(batch, 2, "too_large", {
+    input: '{"to":"cli","text":"x"}\n'.repeat(200_001),
+  });
   assertStringIncludes(lines.message, "200,000 lines");
   const bytes = await fleet.fails(batch, 2, "too_large", endless("x".repeat(5000)));
   assertStringIncludes(bytes.message, "64 MiB");
@@ -48,4 +50,27 @@ fleetTest("a filter that exhausts jq fails on that item alone", async (fleet) =>
   const filter = 'def f: [f]; if .id == "2" then f else .id end';
   const { code, items } = await fleet.run(["enqueue", "--batch", "-", "--jq", filter], { input });
   assertEquals([code, items.map((it) => it.code ?? it)], [1, ["1", "jq_failed", "3"]]);
+});
+
+fleetTest("JSON past its limits is refused in a request, and is text in output", async (fleet) => {
+  const nested = (depth) => `{"a":${"[".repeat(depth - 1)}${"]".repeat(depth - 1)}}`;
+  const wide = `{"a":[${"{},".repeat(2e6)}{}]}`;
+  const batch = ["enqueue", "--batch", "-"];
+  for (const [input, why] of [[nested(2e7), "200 deep"], [wide, "1,000,000 values"]]) {
+    const { message } = await fleet.fails(batch, 2, "too_large", { input });
+    assertEquals([message.startsWith("Batch line 1:"), message.includes(why)], [true, true]);
+  }
+  await fleet.fails(["--request", nested(50_000)], 2, "too_large");
+  await fleet.fails(["--request", '{"path_type":{"toString":1}}'], 2, "bad_request");
+  for (const input of ["\r".repeat(300_000), "\r".repeat(60 * MIB), "\r\n".repeat(30 * MIB)]) {
+    await fleet.fails(batch, 2, "too_large", { input });
+  }
+
+  fleet.write("lines", [nested(200), nested(201), nested(4e6), wide].join("\n"));
+  await fleet.spawn("a", "cat lines");
+  await fleet.ok(["enqueue", "a", "x"]);
+  assertEquals(
+    await fleet.ok(["deliver", "--stream", "--jq", ".value?.type // empty"]),
+    ["TurnStarted", "Event", "Text", "Text", "Text", "TurnEnded"],
+  );
 });
