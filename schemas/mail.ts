@@ -80,5 +80,23 @@ export const Question = z.strictObject({
 });
 export type Question = z.infer<typeof Question>;
 
+/** A call that a person lets an agent make: once, or `always`. It has the id and text of its question. */
+export const Grant = z.strictObject({
+  type: z.literal("Grant"),
+  id: z.string(),
+  agent_instance_hierarchy: hierarchy,
+  text: z.string(),
+  always: z.boolean(),
+  granted_at: time,
+});
+export type Grant = z.infer<typeof Grant>;
+
+/** The agent will have to ask again. */
+export const GrantRevoked = z.strictObject({
+  type: z.literal("GrantRevoked"),
+  id: z.string(),
+  agent_instance_hierarchy: hierarchy,
+});
+
 /** Who is mailed about whatever needs the person. Null is nobody. */
 export const Alerts = z.strictObject({ type: z.literal("Alerts"), to: z.nullable(hierarchy) });

@@ -3,7 +3,9 @@
 import { join } from "@std/path";
 import { RouseError } from "../../schemas/error.ts";
 import type { LedgerProblem } from "../../schemas/ledger.ts";
+import { readStateFile, replaceStateFile, withStateLock } from "../process/state_file.ts";
 import { attempt } from "../util/files.ts";
+import { sha256 } from "../util/sha256.ts";
 import {
   acknowledged,
   findProblems,
@@ -15,8 +17,6 @@ import {
   type Mark,
   parseLines,
 } from "./chain.ts";
-import { sha256 } from "../util/sha256.ts";
-import { readStateFile, replaceStateFile, withStateLock } from "../process/state_file.ts";
 
 const LOG = "ledger.ndjson";
 const HEAD = "ledger.head";
@@ -149,6 +149,12 @@ export async function areVerified(home: string, mail: Mail[]): Promise<boolean[]
   } catch {
     return mail.map(() => false);
   }
+}
+
+/** The records that the head vouches for, or none if the ledger is damaged. */
+export async function soundRecords(home: string): Promise<LedgerRecord[]> {
+  const { lines, head, problems } = await read(home);
+  return problems.length > 0 ? [] : acknowledged(lines, head);
 }
 
 /** Checks every record against its neighbours and the head. */

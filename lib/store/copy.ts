@@ -6,7 +6,7 @@ import { type Param, scalar, type Sql, type Store, toJson } from "./store.ts";
 
 const TABLES = [
   ...["agents", "messages", "tokens", "turns", "spend", "limits"] as const,
-  ...["inputs", "outstanding", "questions", "pauses", "settings"] as const,
+  ...["inputs", "outstanding", "questions", "grants", "pauses", "settings"] as const,
 ] as const;
 const ROWS_A_STATEMENT = 50;
 

@@ -65,7 +65,16 @@ export function format2({ key, widen, nameOf }: Dialect): string {
       kind TEXT NOT NULL,                     -- question, approval
       asked_at BIGINT NOT NULL,
       reply_id BIGINT,
-      call TEXT,                              -- an approval's tool and input
+      text TEXT NOT NULL
+    );
+
+    -- The calls that a person has approved. One counts only if the home host's ledger has it too.
+    CREATE TABLE grants (
+      id BIGINT PRIMARY KEY,                  -- that of its question
+      agent_id BIGINT NOT NULL,
+      reply_id BIGINT NOT NULL,
+      always INTEGER NOT NULL,
+      granted_at BIGINT NOT NULL,
       text TEXT NOT NULL
     );
 

@@ -114,7 +114,7 @@ export function removeAgents(
       await settle(tx, agent, dropped[i]!, { state: "removed" });
       const its = "SELECT id FROM messages WHERE agent_id = ?";
       await tx.run(`DELETE FROM inputs WHERE message_id IN (${its})`, agent.id);
-      for (const table of ["messages", "tokens", "turns", "pauses"]) {
+      for (const table of ["messages", "tokens", "turns", "pauses", "grants"]) {
         await tx.run(`DELETE FROM ${table} WHERE agent_id = ?`, agent.id);
       }
     }

@@ -10,7 +10,7 @@ import { insertMessages } from "./inserting.ts";
 import { selectForIds } from "./messages.ts";
 import { addOutstanding, servedMail, setReply } from "./outstanding.ts";
 import { withdrawUnread } from "./settling.ts";
-import { type Sql, type Store, toJson } from "./store.ts";
+import type { Sql, Store, Transaction } from "./store.ts";
 
 const OPEN_QUESTIONS_AN_AGENT = 100;
 
@@ -21,7 +21,6 @@ interface QuestionRow {
   kind: Question["kind"];
   asked_at: number;
   reply_id: number | null;
-  call: string | null;
   text: string;
 }
 
@@ -49,7 +48,7 @@ export function askingText({ id, agent_instance_hierarchy: agent, kind, text }: 
 export function ask(
   store: Store,
   turn: string | null,
-  asked: Pick<Question, "kind" | "text"> & { call?: unknown },
+  asked: Pick<Question, "kind" | "text">,
 ): Promise<Question> {
   return store.write(async (tx) => {
     const agent = await agentInTurn(tx, turn);
@@ -63,8 +62,8 @@ export function ask(
          OR (SELECT state FROM messages WHERE messages.id = reply_id) = 'pending')`,
       agent.id,
     );
-    const [text, call] = [JSON.stringify(asked.text), toJson(asked.call)];
-    const same = unanswered.find((it) => it.text === text && it.call === call);
+    const text = JSON.stringify(asked.text);
+    const same = unanswered.find((it) => it.text === text && it.kind === asked.kind);
     if (same) {
       await addOutstanding(tx, served, same.id, same.reply_id);
       return questionItem(same);
@@ -80,8 +79,8 @@ export function ask(
       ...{ text: asked.text, outcome: asked.kind, ...origin },
     }]) as [number];
     await tx.run(
-      "INSERT INTO questions (id, agent_id, kind, asked_at, call, text) VALUES (?, ?, ?, ?, ?, ?)",
-      ...[id, agent.id, asked.kind, tx.now, call, text],
+      "INSERT INTO questions (id, agent_id, kind, asked_at, text) VALUES (?, ?, ?, ?, ?)",
+      ...[id, agent.id, asked.kind, tx.now, text],
     );
     await fence(tx, agent);
     await addOutstanding(tx, served, id);
@@ -106,7 +105,7 @@ export function openQuestions(store: Store, top: string): Promise<Question[]> {
 }
 
 /** The open question with an id as users give it; an error if there is none. */
-async function knownQuestion(sql: Sql, id: string): Promise<Question> {
+export async function knownQuestion(sql: Sql, id: string): Promise<Question> {
   const [found] = /^[1-9]\d{0,14}$/.test(id) ? await openQuestionsAmong(sql, [{ id: +id }]) : [];
   if (found) return found;
   throw badInput(
@@ -116,7 +115,27 @@ async function knownQuestion(sql: Sql, id: string): Promise<Question> {
   );
 }
 
-/** Queues the one reply to an open question. `check` throws if this is not the way to answer it. */
+/** Queues the one reply to an open question. */
+export async function queueReply(
+  tx: Transaction,
+  sender: Sender,
+  { id, agent_instance_hierarchy: to }: Question,
+  text: string,
+): Promise<Receipt> {
+  const { address, sentAt, verified, locator } = sender;
+  const agent = await knownAgent(tx, to);
+  await ensureMailbox(tx, address);
+  const [replyId] = await insertMessages(tx, [{
+    ...{ agentId: agent.id, sender: address, sentAt, text, verified, locator },
+    ...{ hops: (await originOf(tx, sender.turn)).hops, about: +id, causedBy: +id },
+  }]) as [number];
+  await tx.run("UPDATE questions SET reply_id = ? WHERE id = ?", replyId, +id);
+  await setReply(tx, +id, replyId);
+  await withdrawUnread(tx, [{ id: +id }], `Answered by message ${replyId}.`);
+  return { id: replyId, to, repeat: false };
+}
+
+/** Replies to an open question by its id. `check` throws if this is not the way to answer it. */
 export function reply(
   store: Store,
   sender: Sender,
@@ -125,16 +144,6 @@ export function reply(
   return store.write(async (tx) => {
     const question = await knownQuestion(tx, id);
     check(question);
-    const { address, sentAt, verified, locator } = sender;
-    const agent = await knownAgent(tx, question.agent_instance_hierarchy);
-    await ensureMailbox(tx, address);
-    const [replyId] = await insertMessages(tx, [{
-      ...{ agentId: agent.id, sender: address, sentAt, text, verified, locator },
-      ...{ hops: (await originOf(tx, sender.turn)).hops, about: +id, causedBy: +id },
-    }]) as [number];
-    await tx.run("UPDATE questions SET reply_id = ? WHERE id = ?", replyId, +id);
-    await setReply(tx, +id, replyId);
-    await withdrawUnread(tx, [{ id: +id }], `Answered by message ${replyId}.`);
-    return { id: replyId, to: agent.address, repeat: false };
+    return await queueReply(tx, sender, question, text);
   });
 }

@@ -42,6 +42,10 @@ export async function settle(
   const own = await dropOutstanding(tx, "message_id", messages);
   const replied = await dropOutstanding(tx, "reply_id", messages);
   await forgetQuestions(tx, [...own, ...replied]);
+  // To withdraw an approval is to take it back.
+  if (state === "withdrawn") {
+    await selectForIds(tx, "DELETE FROM grants WHERE reply_id IN {} RETURNING id", messages);
+  }
   if (state !== "done") await failParked(tx, replied, state, reason);
 }
 

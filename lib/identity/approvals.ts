@@ -1,0 +1,49 @@
+// Grants in the ledger. Their ends are there too, so that no writer of the store can bring one back.
+import type { Grant } from "../../schemas/mail.ts";
+import { sha256 } from "../util/sha256.ts";
+import { recordAction, soundRecords } from "./ledger.ts";
+
+const ACTIONS = ["approval", "denial", "approval_used", "approval_revoked"] as const;
+
+/** A call that was asked for, and the uid of the agent that asked. */
+export interface Asked {
+  uid: string;
+  item: Pick<Grant, "id" | "agent_instance_hierarchy" | "text"> & { always?: boolean };
+}
+
+/** The text is left out, so that removing an agent really removes it. */
+async function detailsOf({ uid, item }: Asked): Promise<Record<string, unknown>> {
+  const { id: question, agent_instance_hierarchy: agent, text, always = false } = item;
+  return { question, agent, uid, text_sha256: await sha256(text), always };
+}
+
+/** Records what became of a call. Throws on a damaged ledger. */
+export async function recordDecision(
+  home: string,
+  action: typeof ACTIONS[number],
+  asked: Asked,
+  signal?: AbortSignal,
+): Promise<void> {
+  await recordAction(home, action, await detailsOf(asked), signal);
+}
+
+/** Those of these grants that the ledger bears out: it has approved just that, and not ended it. */
+export async function confirmGrants<T extends Asked>(home: string, grants: T[]): Promise<T[]> {
+  if (grants.length === 0) return [];
+  const records = (await soundRecords(home)).filter(({ action }) =>
+    ACTIONS.some((it) => it === action)
+  );
+  const confirmed: T[] = [];
+  for (const grant of grants) {
+    const its = records.filter(({ details }) =>
+      details.uid === grant.uid && details.question === grant.item.id
+    );
+    const expected = JSON.stringify(await detailsOf(grant));
+    const stands = its.at(-1)?.action === "approval" &&
+      its.some(({ action, details }) =>
+        action === "approval" && JSON.stringify(details) === expected
+      );
+    if (stands) confirmed.push(grant);
+  }
+  return confirmed;
+}
