@@ -52,6 +52,7 @@ export const Agent = z.strictObject({
     model: z.nullable(z.string()),
     permissions: z.nullable(z.enum(PERMISSIONS)),
     worktree: z.nullable(z.string()),
+    check: z.optional(z.string()),
   })),
 });
 export type Agent = z.infer<typeof Agent>;

@@ -56,6 +56,8 @@ export interface Definition {
   instructions: string | null;
   /** What a model may do without asking. */
   permissions: Permissions;
+  /** A command for `sh` that must succeed before mail is done. */
+  check?: string;
   /** The setup of the worktrees that it and the agents below it ask for. */
   setup_workers?: string;
   /** Set if `spawn` made the directory. */

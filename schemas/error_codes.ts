@@ -47,6 +47,7 @@ export const ERROR_CODES = [
   [["service_unavailable"], "The model's service is down. The mail is kept, and is tried again by itself."],
   [["shared_conversation"], "A warning: another agent has the same continuation, so the two take turns."],
   [["bad_time"], "A time, a period, a cron expression or a time zone is not well formed, is ambiguous, or never comes."],
+  [["bad_schema", "unknown_keyword"], "The JSON Schema of `--schema` cannot be used; or a warning that a word of it has no effect."],
   [["input_failed"], "An input of `--after` is dead or withdrawn, so its join stays scheduled."],
   [["is_recurring"], "Recurring mail is never settled, so nothing can wait for it."],
   [["clock_failed"], "A warning: the process that sleeps for timed mail could not be started."],

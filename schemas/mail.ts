@@ -1,6 +1,6 @@
 // Items about messages.
 import * as z from "zod/mini";
-import { caveats, count, hierarchy, time } from "./parts.ts";
+import { caveats, count, data, hierarchy, time } from "./parts.ts";
 
 /** The message is on disk. */
 export const Queued = z.strictObject({
@@ -34,8 +34,13 @@ export const Message = z.strictObject({
   ])),
   /** Why it is dead or withdrawn, or why its last turn did not settle it. */
   reason: z.optional(z.string()),
+  /** What the check or the schema found wrong with its last attempt. */
+  rejection: z.optional(z.string()),
+  /** What its answer must fit. A reply has that of the mail which is parked for it. */
+  schema: z.optional(z.record(z.string(), z.unknown())),
   answer: z.optional(z.nullable(z.string())),
-  /** Those of its answer; on a notice, those of the answer that it reports. */
+  /** These two are of its answer; on a notice, of the answer that it reports. */
+  data,
   caveats,
   /** The message whose turn sent this one, or that this one is about. */
   caused_by: z.optional(z.string()),
@@ -50,6 +55,7 @@ export const Message = z.strictObject({
     agent_instance_hierarchy: hierarchy,
     state,
     answer: z.nullable(z.string()),
+    data,
     truncated: z.optional(z.literal(true)),
     reason: z.optional(z.string()),
     caveats,
@@ -64,6 +70,7 @@ export const Answer = z.strictObject({
   id: z.string(),
   agent_instance_hierarchy: hierarchy,
   text: z.nullable(z.string()),
+  data,
   truncated: z.optional(z.literal(true)),
   caveats,
 });

@@ -13,6 +13,9 @@ export const count = z.int().check(z.gte(0));
 /** Short sentences on what a turn was refused, and on what was killed or cut. */
 export const caveats = z.optional(z.array(z.string()));
 
+/** The value of an answer that fits its message's schema. */
+export const data = z.optional(z.unknown());
+
 /** What a model charged. `input_tokens` includes those read from or written to a cache. */
 export const usage = z.strictObject({
   input_tokens: count,

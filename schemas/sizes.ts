@@ -16,6 +16,10 @@ export const MAX = {
   jsonDepth: 200,
   jsonValues: 1_000_000,
   question: 64 * KIB,
+  /** It must fit in one argument of a CLI. */
+  schema: 64 * KIB,
+  /** Levels of a schema, and of an answer to one. */
+  nesting: 64,
   /** Of one join: how many, and their answers together. */
   inputCount: 100_000,
   inputs: 16 * MIB,

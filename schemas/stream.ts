@@ -1,6 +1,6 @@
 // The items of one agent's stream, the same for every runner, and the error item.
 import * as z from "zod/mini";
-import { caveats, count, hierarchy, time, usage } from "./parts.ts";
+import { caveats, count, data, hierarchy, time, usage } from "./parts.ts";
 
 /** Something went wrong. `code` is stable; a `warn` leaves the exit status alone. */
 export const ErrorItem = z.strictObject({
@@ -58,6 +58,7 @@ export const TurnEnded = z.strictObject({
   at,
   outcome: z.enum(["ok", "failed", "timed_out", "deferred", "interrupted"]),
   result: z.nullable(z.string()),
+  data,
   truncated: z.optional(z.literal(true)),
   reason: z.optional(z.string()),
   usage: z.optional(usage),

@@ -68,6 +68,11 @@ export const DEFINITION = {
   model: option(clearable, "MODEL", "The model, for a runner that has one."),
   instructions: option(clearable, "FILE", "Standing instructions for a model, read now."),
   permissions: option(z.enum(PERMISSIONS), "LEVEL", "What a model may do. edit by default."),
+  check: option(
+    clearable,
+    "COMMAND",
+    "Mail is done only if this succeeds after the turn. It runs with sh, outside any sandbox.",
+  ),
   setup_workers: option(
     clearable,
     "COMMAND",
@@ -132,6 +137,8 @@ export async function define(
     permissions: options.permissions ?? old?.permissions ?? "edit",
     worktree: old?.worktree ?? null,
   };
+  const check = options.check ?? old?.check;
+  if (check) definition.check = check;
   const setupWorkers = options.setup_workers ?? old?.setup_workers;
   if (setupWorkers) definition.setup_workers = setupWorkers;
   if (given(options.env_file)) {

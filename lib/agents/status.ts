@@ -61,6 +61,7 @@ function optionsOf(definition: Definition, kind: Kind): Agent["options"] {
     ...{ unset_env, env_file, model },
     permissions: kind === "model" ? definition.permissions : null,
     worktree: definition.worktree?.branch ?? null,
+    check: definition.check,
   };
 }
 

@@ -1,12 +1,12 @@
 // From what a runner reports to the terms on which the store closes the turn.
 import { causeOf } from "../../schemas/error.ts";
 import { MAX } from "../../schemas/sizes.ts";
-import type { Outcome } from "../runners/outcome.ts";
 import type { Runner } from "../runners/runner.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
 import { cutToBytes } from "../util/bytes.ts";
 import { isShortage } from "../util/files.ts";
+import type { Judged } from "./acceptance.ts";
 import { checkRunnable } from "./runnable.ts";
 
 const SHORTAGE_DELAY_MS = 500;
@@ -18,6 +18,7 @@ const ON_THE_WIRE = {
   ok: "ok", timed_out: "timed_out", interrupted: "interrupted",
   deferred: "deferred", rate_limited: "deferred", unavailable: "deferred", unready: "deferred",
   failed: "failed", blocked: "failed", refused: "failed", conversation_refused: "failed",
+  rejected: "failed",
 } as const;
 
 /** An error before the agent's program ran, which is no fault of the mail. */
@@ -34,13 +35,13 @@ function withinLimit(result: string): string {
 /** The closing of a turn that ran or threw. `forcedBy` is set if the owner ended it. */
 export async function closingOf(
   { agent, runner }: { agent: AgentRecord; runner: Runner },
-  ran: Outcome | { error: unknown },
+  ran: Judged | { error: unknown },
   forcedBy: { outcome: "timed_out" | "interrupted"; reason: string } | undefined,
 ): Promise<Closing> {
   const error = "error" in ran ? ran.error : undefined;
   const neverStarted = error instanceof NotStarted;
   const shortage = "error" in ran && isShortage(error);
-  let outcome: Outcome = "error" in ran
+  let outcome: Judged = "error" in ran
     ? {
       outcome: shortage ? "deferred" : neverStarted ? "blocked" : "failed",
       reason: causeOf(error),
@@ -59,6 +60,7 @@ export async function closingOf(
   }
 
   const { outcome: cause, memory, usage, denied_tools, result: whole = null } = outcome;
+  const { rejection, passedFor } = outcome;
   const result = whole === null ? null : withinLimit(whole);
   const truncated = outcome.truncated || result !== whole;
   const caveats = shortened([...outcome.caveats ?? [], ...truncated ? [CUT] : []]);
@@ -70,6 +72,7 @@ export async function closingOf(
     ended: {
       outcome: ON_THE_WIRE[cause],
       result,
+      ...(outcome.outcome === "ok" && "data" in outcome && { data: outcome.data }),
       ...(truncated && { truncated }),
       ...(outcome.outcome !== "ok" && { reason: outcome.reason }),
       ...(usage && { usage }),
@@ -77,7 +80,7 @@ export async function closingOf(
       ...(caveats.length > 0 && { caveats }),
     },
     ...dropped ? { continuation: null } : { continuation: outcome.continuation, memory },
-    ...{ cause, neverStarted, isNewConversation },
+    ...{ cause, neverStarted, isNewConversation, rejection, passedFor },
     ...(outcome.outcome === "rate_limited" && { until: outcome.until }),
     ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
   };

@@ -8,12 +8,12 @@ import { recordDescendants } from "../process/descendants.ts";
 import { endTurnProcesses } from "../process/ending.ts";
 import { type Gated, startGated } from "../process/gated.ts";
 import type { PidFileWriter, StoredPidFile } from "../process/pid_files.ts";
-import type { Outcome } from "../runners/outcome.ts";
 import type { Runner, Turn, TurnProcess, TurnTools } from "../runners/runner.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Closing } from "../store/end_turn.ts";
 import { readLines } from "../util/lines.ts";
 import { afterRunning, onAbort } from "../util/time.ts";
+import { judge, type Judged } from "./acceptance.ts";
 import { closingOf, NotStarted } from "./closing.ts";
 import type { Context } from "./context.ts";
 import { runnerContext } from "./runner_context.ts";
@@ -67,7 +67,7 @@ export async function runTurn(
   const notStarted = (error: unknown): never => {
     throw pidFiles.length > 0 || open.adopted ? error : new NotStarted(causeOf(error));
   };
-  const outcome = await (async (): Promise<Outcome> => {
+  const outcome = await (async (): Promise<Judged> => {
     await using held = new AsyncDisposableStack();
     let tools: TurnTools | undefined;
     // An agent may print its own environment.
@@ -101,7 +101,7 @@ export async function runTurn(
         return { ...child, ...watchExit(child, log, hideToken), end: endProcesses };
       },
     };
-    const ran = await open.runner.run(turn);
+    const ran = await judge(open, turn, await open.runner.run(turn));
     return tools ? JSON.parse(hideToken(JSON.stringify(ran))) : ran;
   })().catch((error: unknown) => ({ error }));
 

@@ -14,6 +14,7 @@ import { agentsIn, knownAgent, subtree } from "../store/agents.ts";
 import type { MessageDraft, Receipt } from "../store/drafts.ts";
 import { haltedError } from "../store/halting.ts";
 import { knownInputs } from "../store/joins.ts";
+import { detailsOf } from "../store/message_items.ts";
 import { locateMessage } from "../store/messages.ts";
 import { prospectsOf } from "../store/prospects.ts";
 import type { Output } from "../util/output.ts";
@@ -62,7 +63,7 @@ export async function* sendAndWake(
         agent_instance_hierarchy: to,
         text: ended?.result ?? null,
         ...(ended?.truncated && { truncated: true }),
-        ...(ended?.caveats && { caveats: ended.caveats }),
+        ...(ended && detailsOf(ended)),
       };
     } catch (error) {
       // One agent's bad news must not hide the others' answers.

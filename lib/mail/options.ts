@@ -6,6 +6,7 @@ import { duration, flag, option, type Parsed, token } from "../../schemas/reques
 import { MAX } from "../../schemas/sizes.ts";
 import type { Context } from "../delivery/context.ts";
 import type { MailOptions } from "../store/drafts.ts";
+import { readSchema, SCHEMA } from "./answer_schema.ts";
 import { timingOf } from "./times.ts";
 
 const messageId = z.union([z.string(), z.int()], "must be a message's id");
@@ -26,14 +27,16 @@ export const MAIL_OPTIONS = {
   interrupt: flag("End a descendant's running turn, and hand its mail over again with this."),
   recursive: flag("One copy to each agent in the recipient's subtree."),
   until_done: flag("Not done before the mail that it makes the agent send to itself and below."),
+  schema: SCHEMA,
 };
 
 /** Checks the options of a message to an address, and gives them as the store takes them. */
 export async function mailOptions(
-  { caller, env, now }: Context,
+  context: Context,
   given: Parsed<typeof MAIL_OPTIONS>,
   to: string,
 ): Promise<MailOptions> {
+  const { caller, env, now } = context;
   const { dueAt, recurrence } = await timingOf(given, now(), env);
   const after = given.after?.length ? given.after.map(String) : undefined;
   if (given.even_if_failed && !given.after) {
@@ -55,5 +58,6 @@ export async function mailOptions(
     interrupts: !!given.interrupt,
     recursive: !!given.recursive,
     untilDone: !!given.until_done,
+    schema: given.schema ? await readSchema(context, given.schema) : undefined,
   };
 }

@@ -78,8 +78,10 @@ export async function confineSpawn(request: Spawn, client: Client): Promise<Spaw
   if (definition && own === "edit" && program && [program, realPath(program)].some(couldReplace)) {
     throw notPermitted(`that runs ${program}`, "that program is among the files that you edit");
   }
+  if (request.check && !definition?.check) throw notPermitted("with your check", "you have none");
+  const check = request.check ? definition!.check : null;
   // Its key may be there, without which a worker could not log in.
-  return { ...request, cwd, permissions, env_file: definition?.env_file };
+  return { ...request, cwd, permissions, check, env_file: definition?.env_file };
 }
 
 /** Throws if a read-only caller would remove a worktree. */

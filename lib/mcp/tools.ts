@@ -2,8 +2,17 @@
 import * as z from "zod/mini";
 import type { Definition } from "../../schemas/definition.ts";
 import { badInput } from "../../schemas/error.ts";
-import { COMMON, duration, type Fields, option, required } from "../../schemas/requests.ts";
+import {
+  COMMON,
+  duration,
+  type Fields,
+  flag,
+  matching,
+  option,
+  required,
+} from "../../schemas/requests.ts";
 import { COMMANDS } from "../commands/table.ts";
+import { INLINE_SCHEMA } from "../mail/answer_schema.ts";
 import { MAIL_OPTIONS } from "../mail/options.ts";
 import { loadCommand } from "../requests/command.ts";
 import { itemsOf, runRequest } from "../requests/run.ts";
@@ -45,6 +54,13 @@ interface Offer {
 const TIMEOUT = option(duration, "", "Give up waiting after this long, such as 30s or 5m.");
 const SEND = ["key", "id", "notify", "wait", "timeout", ...Object.keys(MAIL_OPTIONS)];
 
+/** Never a path, since the server may read what its caller may not. */
+const SCHEMA = option(
+  matching(INLINE_SCHEMA, "must be a JSON object, as text"),
+  "",
+  "A JSON Schema, as JSON text. The answer must fit it, and comes as data.",
+);
+
 const OFFERS: Record<string, Offer> = {
   message: {
     path: "agents/message",
@@ -57,11 +73,12 @@ const OFFERS: Record<string, Offer> = {
     description: "Create an agent below you. With text, send it that as its first message.",
     fields: [
       ...["name", "runner", "text", "worktree", "cwd", "model", "permissions", "turn_timeout"],
-      ...["ensure", ...SEND],
+      ...["check", "ensure", ...SEND],
     ],
     narrowed: {
       runner: required(z.enum(VENDORS), "", "The CLI that runs it."),
       cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
+      check: flag("Give it your own check: its mail is done only when that command succeeds."),
     },
     prepare: (input, client) => confineSpawn(withNotice(input), client),
   },
@@ -83,7 +100,7 @@ const OFFERS: Record<string, Offer> = {
     fields: ["id", "text"],
     narrowed: { text: required(z.string(), "", "The reply.") },
   },
-  retry: { path: "agents/queue/retry", fields: ["id"] },
+  retry: { path: "agents/queue/retry", fields: ["id", "dead"] },
   list: { path: "agents/list", fields: ["agent", "jq"], readOnly: true },
   wait: { path: "agents/wait", fields: ["agents", "recursive", "timeout"] },
   stop: { path: "agents/stop", fields: ["agent", "recursive"] },
@@ -111,7 +128,7 @@ function plain(field: z.core.JSONSchema._JSONSchema | undefined): Input {
 
 async function loadTool(name: string, offer: Offer): Promise<Tool> {
   const { summary, details, fields } = await loadCommand(COMMANDS, offer.path);
-  const all: Fields = { ...fields, ...COMMON, timeout: TIMEOUT, ...offer.narrowed };
+  const all: Fields = { ...fields, ...COMMON, timeout: TIMEOUT, schema: SCHEMA, ...offer.narrowed };
   const offered = z.strictObject(Object.fromEntries(offer.fields.map((it) => [it, all[it]!])));
   const { properties = {}, required } = z.toJSONSchema(offered, { io: "input" });
   return {

@@ -3,12 +3,21 @@ import { badInput, errorItem, isErrorItem, RouseError } from "../../schemas/erro
 import type { ErrorItem } from "../../schemas/stream.ts";
 import type { Env } from "../util/environment.ts";
 import { Ndjson, type Output, Plain } from "../util/output.ts";
+import { type GaveUp, Thread } from "../util/thread.ts";
 import { after, onAbort } from "../util/time.ts";
-import { JQ_CALL_MS, type JqResult, JqThread } from "./jq_thread.ts";
 
 const MARKER_LINE = '"AllAgentsActive"';
 // A command that was told to end still has its last items filtered, if that is quick.
 const LAST_CALL_MS = 1000;
+const JQ_CALL_MS = 10_000;
+
+type JqCall = [input: string, program: string, flags: string[]];
+type JqResult = { stdout: string; stderr: string; exitCode: number };
+
+async function loadJq(): Promise<(call: JqCall) => JqResult> {
+  const jq = await (await import("jq-wasm")).loadJq();
+  return (call) => jq.raw(...call);
+}
 
 /**
  * A call costs about a millisecond, so one call takes many items. This keeps them apart: none can
@@ -44,7 +53,7 @@ export interface Filter extends Disposable {
 /** Compiles a filter, or refuses it. */
 export async function compileJq(filter: string, env: Env): Promise<Filter> {
   using stack = new DisposableStack();
-  const jq = stack.use(new JqThread());
+  const jq = stack.use(new Thread("jq", loadJq, JQ_CALL_MS));
   const failed = crypto.randomUUID();
   filter = filter.trim() ? filter : ".";
   const program = programFor(filter, failed, env);
@@ -56,7 +65,7 @@ export async function compileJq(filter: string, env: Env): Promise<Filter> {
     throw badInput("bad_jq", `The jq filter does not compile, so nothing was done. ${cause}`);
   }
 
-  async function run(text: string, ending?: AbortSignal): Promise<JqResult> {
+  async function run(text: string, ending?: AbortSignal): Promise<JqResult | GaveUp> {
     const late = new AbortController();
     using timers = new DisposableStack();
     using _abort = onAbort(

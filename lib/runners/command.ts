@@ -27,6 +27,8 @@ async function run(turn: Turn): Promise<Outcome> {
   let result: string | undefined;
   let continuation: string | undefined;
   let fault: string | null = null;
+  const wantsJson = turn.messages.some((message) => message.schema);
+  let lastJson: string | undefined;
 
   for await (const { lines, truncated } of readLines(child.stdout)) {
     const texts: string[] = [];
@@ -39,7 +41,10 @@ async function run(turn: Turn): Promise<Outcome> {
         fault ??= faultOf(json.continuation);
         continuation = json.continuation as string;
       } else if (json.type === "result" && typeof json.text === "string") result = json.text;
-      else turn.event(line);
+      else {
+        turn.event(line);
+        if (wantsJson) texts.push(lastJson = line);
+      }
     }
     // The owner cuts and marks a result that is past the limit, so a little more is enough.
     if (texts.length > 0 && saidLength <= MAX.result + 1) {
@@ -49,6 +54,7 @@ async function run(turn: Turn): Promise<Outcome> {
   }
 
   const { code, signal, stderrTail } = await child.exited;
+  if (saidLength > MAX.result) result ??= lastJson;
   const answer = { result: result ?? (said.length > 0 ? said.join("\n") : null) };
   if (code === 0 && fault) return { ...answer, outcome: "failed", reason: fault };
   if (code === 0) return { ...answer, outcome: "ok", continuation };

@@ -58,6 +58,16 @@ function inputLines({ id, inputs = [] }: Message, mark: string, room: number): s
   ];
 }
 
+/** What the answer must be like, and what was wrong with the last. */
+function demandLines({ id, schema, rejection }: Message, mark: string): string[] {
+  const form = "your final answer must be only JSON that fits this schema, unless you end your " +
+    "turn to wait for a reply";
+  return [
+    ...schema ? [`${mark} ${form}`, JSON.stringify(schema)] : [],
+    ...rejection ? [`${mark} your last attempt at message ${id} failed: mend this`, rejection] : [],
+  ];
+}
+
 /** The longest that any text may be, if all are to fit and the short ones stay whole. */
 function fairShare(lengths: number[], room: number): number {
   for (const [i, length] of lengths.toSorted((a, b) => a - b).entries()) {
@@ -92,7 +102,13 @@ export function formatPrompt(messages: Message[], introduction?: string): string
     `You have ${count}. Only lines that start with ${mark} are headers; the rest is the senders' text.`,
     ...messages.flatMap((
       message,
-    ) => ["", `${mark} ${header(message)}`, message.text, ...inputLines(message, mark, room)]),
+    ) => [
+      "",
+      `${mark} ${header(message)}`,
+      message.text,
+      ...inputLines(message, mark, room),
+      ...demandLines(message, mark),
+    ]),
     "",
     `${mark} end of mail`,
   ].join("\n");

@@ -96,6 +96,8 @@ async function interruptedBatch(
   if (agent.interruptedBy === null) return;
   const queue = await messageRows(sql, agent, "pending");
   const batch = queue.slice(0, queue.findIndex(({ id }) => id === agent.interruptedBy) + 1);
+  // One answer cannot be held to two schemas.
+  if (batch.filter((it) => it.has_schema).length > 1) return;
   if (batch.length > 0 && batch.every((it) => it.excused || it.hops <= hops)) return batch;
 }
 

@@ -4,6 +4,7 @@ import type { AgentRecord, Trouble } from "./agents.ts";
 import { alertPager } from "./alerts.ts";
 import { type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { notify } from "./notices.ts";
+import { answeredMail } from "./outstanding.ts";
 import { settle, settleOrPark } from "./settling.ts";
 import { setColumns, toJson, type Transaction } from "./store.ts";
 
@@ -26,6 +27,10 @@ export interface Ruling {
   neverStarted?: boolean;
   /** True if no turn of this conversation has ended well. */
   isNewConversation?: boolean;
+  /** What the check or a schema found wrong, for the next attempt. */
+  rejection?: string;
+  /** With a check or a schema: the mail for which the answer has passed them. */
+  passedFor?: number[];
 }
 
 /** A turn that is being closed. */
@@ -44,7 +49,13 @@ interface Case extends Ruling {
 type Fate = (turn: Case) => Promise<string | void>;
 
 const FATES = {
-  ok: ({ tx, agent, ended }) => settleOrPark(tx, agent, ended),
+  async ok(turn) {
+    const { tx, agent, ended, passedFor } = turn;
+    // What was to park the mail may have been withdrawn since the check and the schema were skipped.
+    const isUntested = passedFor &&
+      (await answeredMail(tx, agent)).some(({ id }) => !passedFor.includes(id));
+    await (isUntested ? requeue(turn) : settleOrPark(tx, agent, ended));
+  },
   interrupted: (turn) => requeue(turn),
   deferred: (turn) =>
     requeue(turn, { delay: Math.max(retryDelay(turn), turn.leastDelay ?? 0), why: "retry" }),
@@ -87,6 +98,8 @@ const FATES = {
         `"rouse update ${turn.agent.address} --reset" begins a new one.`,
     ),
   failed: (turn) => blameUnlessRepeated(turn, turn.agent.definition!.max_attempts),
+  /** By the check or a schema. However often that happens, it says nothing against the agent. */
+  rejected: (turn) => blame(turn, turn.agent.definition!.max_attempts),
   timed_out: (turn) => blame(turn, turn.agent.definition!.max_attempts),
 } satisfies Record<string, Fate>;
 
@@ -162,6 +175,7 @@ async function blame(turn: Case, attempts: number): Promise<void> {
   const failures = batch.length === 1 ? 1 : 0;
   const counted = "solo = 1, setbacks = setbacks + 1, failures = failures + ?";
   await updateMessages(tx, batch, counted, failures);
+  if (turn.rejection) await updateMessages(tx, batch, "rejection = ?", toJson(turn.rejection));
   if (failures > 0 && head.failures + 1 >= attempts) {
     return await settle(tx, agent, batch, { state: "dead", reason, ended });
   }

@@ -25,6 +25,8 @@ export interface MailOptions {
   evenIfFailed?: boolean;
   interrupts?: boolean;
   untilDone?: boolean;
+  /** The JSON Schema of its answer, as JSON. */
+  schema?: string;
   /** One copy goes to each agent of the recipient's subtree. */
   recursive?: boolean;
 }

@@ -15,7 +15,7 @@ export function format2({ key, widen, nameOf }: Dialect): string {
 
     ${widen("messages")}
     ALTER TABLE ${messages} ADD caused_by BIGINT;
-    ALTER TABLE ${messages} ADD details TEXT;      -- a notice's caveats
+    ALTER TABLE ${messages} ADD details TEXT;      -- a notice's caveats and data
     ALTER TABLE ${messages} ADD unreported INTEGER NOT NULL DEFAULT 0; -- dead, and no wait said so
     ALTER TABLE ${messages} ADD place BIGINT;      -- in the queue, if that is not by its id
     ALTER TABLE ${messages} ADD due_at BIGINT;
@@ -26,6 +26,8 @@ export function format2({ key, widen, nameOf }: Dialect): string {
     ALTER TABLE ${messages} ADD even_if_failed INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE ${messages} ADD interrupts INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE ${messages} ADD until_done INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE ${messages} ADD answer_schema TEXT;
+    ALTER TABLE ${messages} ADD rejection TEXT;    -- by the check or the schema, for the next attempt
     DROP INDEX messages_by_state;
     CREATE INDEX messages_by_state ON ${messages} (agent_id, state, (coalesce(place, id * 1048576)));
     CREATE INDEX messages_by_cause ON ${messages} (caused_by) WHERE caused_by IS NOT NULL;

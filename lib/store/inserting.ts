@@ -4,7 +4,7 @@ import type { Recurrence } from "../util/recurrence.ts";
 import { type Param, type Sql, toJson } from "./store.ts";
 
 /** What a notice passes on of the turn that it reports. */
-export type Details = Pick<Message, "caveats">;
+export type Details = Pick<Message, "caveats" | "data">;
 
 /** A message's row, as it is first written. */
 export interface NewMessage {
@@ -31,6 +31,7 @@ export interface NewMessage {
   evenIfFailed?: boolean;
   interrupts?: boolean;
   untilDone?: boolean;
+  schema?: string;
 }
 
 const ROWS_A_STATEMENT = 100;
@@ -65,6 +66,8 @@ const SELDOM: Columns = {
   even_if_failed: (m) => m.evenIfFailed ? 1 : 0,
   interrupts: (m) => m.interrupts ? 1 : 0,
   until_done: (m) => m.untilDone ? 1 : 0,
+  answer_schema: (m) => m.schema ?? null,
+  solo: (m) => m.schema ? 1 : 0,
 };
 
 /** Adds messages, and returns their ids in order. */

@@ -118,6 +118,7 @@ function resultOf({ state, reason, ended }: InputOutcome, room: number): Partial
   const answer = whole && cutToBytes(whole, room);
   return {
     answer,
+    ...(answer === whole && ended?.data !== undefined && { data: ended.data }),
     ...((answer !== whole || (answer && ended?.truncated)) && { truncated: true }),
     ...(reason && { reason: cutToBytes(reason, room) }),
     ...(ended?.caveats && { caveats: ended.caveats }),

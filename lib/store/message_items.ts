@@ -5,7 +5,7 @@ import type { TurnEnded } from "../../schemas/stream.ts";
 import type { Recurrence } from "../util/recurrence.ts";
 import { type Scope, selectInScope } from "./agents.ts";
 import type { Details } from "./inserting.ts";
-import { countThatFit, knownMessage, type MessageRow, PAGE, selectForIds } from "./messages.ts";
+import { knownMessage, type MessageRow, pagesOf, selectForIds } from "./messages.ts";
 import { type Bit, fromJson, type Sql, type Store } from "./store.ts";
 import { storedTurn } from "./turns.ts";
 
@@ -23,13 +23,17 @@ interface WholeMessageRow extends MessageRow {
   caused_by: number | null;
   details: string | null;
   due_at: number | null;
+  answer_schema: string | null;
+  rejection: string | null;
 }
 
 /** These go into a prompt's header, where a writer of a shared store must not add words. */
 const oneWord = (column: string): string => column.replace(/[^\w./-]/g, "_");
 
 /** Only these keys, so that a writer of a shared store cannot replace others. */
-const detailsOf = ({ caveats }: Details): Details => ({ ...caveats && { caveats } });
+export function detailsOf({ caveats, data }: Details): Details {
+  return { ...caveats && { caveats }, ...data !== undefined && { data } };
+}
 
 /** Messages as items, in the order given. `verified` is only a claim: the ledger has the last word. */
 export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Message[]> {
@@ -65,6 +69,8 @@ function toItem(row: WholeMessageRow): Message {
     ...(row.about !== null && { about: String(row.about) }),
     ...(row.outcome !== null && { outcome: oneWord(row.outcome) as Message["outcome"] }),
     ...(row.reason !== null && { reason: JSON.parse(row.reason) }),
+    ...(row.rejection !== null && { rejection: JSON.parse(row.rejection) }),
+    ...(row.answer_schema !== null && { schema: JSON.parse(row.answer_schema) }),
     ...(row.details !== null && detailsOf(JSON.parse(row.details))),
     ...(row.caused_by !== null && { caused_by: String(row.caused_by) }),
     ...(row.due_at !== null && { due_at: new Date(row.due_at).toISOString() }),
@@ -109,6 +115,7 @@ export async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]>
   return (await messageItems(sql, ids)).map((message) => {
     const ended = ends.get(message.id) ?? null;
     if (ended && message.state === "done") message.answer = ended.result;
+    if (ended?.data !== undefined && !("data" in message)) message.data = ended.data;
     if (ended?.caveats) message.caveats = [...message.caveats ?? [], ...ended.caveats];
     return { message, ended };
   });
@@ -133,10 +140,7 @@ export async function* listMessages(
     for (const agent of agents) all.push(await sql.all(query, agent.id, ...states));
     return all.flat().sort((a, b) => a.id - b.id);
   });
-  for (let at = 0; at < found.length;) {
-    const page = found.slice(at, at + PAGE.messages);
-    page.length = countThatFit(page, PAGE.bytes);
-    at += page.length;
+  for (const page of pagesOf(found)) {
     const items = await store.read((sql) => opened(sql, page));
     yield items.map(({ message }) => message).filter(({ state }) => states.includes(state));
   }

@@ -27,6 +27,7 @@ export interface MessageRow {
   even_if_failed: Bit;
   interrupts: Bit;
   until_done: Bit;
+  has_schema: Bit;
 }
 
 /** Whether a message has reached its last state, unless somebody retries it. */
@@ -37,7 +38,7 @@ export function isSettled({ state }: { state: Message["state"] }): boolean {
 const ROW_COLUMNS =
   `id, agent_id, state, sender, size, hops, notify, about, failures, setbacks, solo,
   excused, retry_at, retry_why, turn, fire_at, recurrence, input_count, even_if_failed, interrupts,
-  until_done`;
+  until_done, CASE WHEN answer_schema IS NULL THEN 0 ELSE 1 END AS has_schema`;
 
 /** Sorts a queue. Between two ids there is room for the mail that became due in between. */
 export const PLACE = "coalesce(place, id * 1048576)";
@@ -139,3 +140,13 @@ export function locateMessage(
 
 /** How much mail is held in memory at once. */
 export const PAGE = { messages: 1000, bytes: 16 << 20 } as const;
+
+/** Messages in order, so many at a time as may be held in memory. */
+export function* pagesOf<T extends { size: number }>(messages: T[]): Generator<T[]> {
+  for (let at = 0; at < messages.length;) {
+    const page = messages.slice(at, at + PAGE.messages);
+    page.length = countThatFit(page, PAGE.bytes);
+    at += page.length;
+    yield page;
+  }
+}

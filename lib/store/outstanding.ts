@@ -51,11 +51,38 @@ export async function addOutstanding(
       ...[id, about, reply],
     );
   }
+  await passOnSchema(sql, reply);
 }
 
 /** Names the reply to `about`, or with null says that it is still to come. */
 export async function setReply(sql: Sql, about: number, reply: number | null): Promise<void> {
   await sql.run("UPDATE outstanding SET reply_id = ? WHERE about = ?", reply, about);
+  await passOnSchema(sql, reply);
+}
+
+/** A reply's turn may give the parked mail's answer, so it too has that schema and a turn to itself. */
+async function passOnSchema(sql: Sql, reply: number | null): Promise<void> {
+  if (reply === null) return;
+  const schema =
+    `SELECT answer_schema FROM outstanding JOIN messages parked ON parked.id = message_id
+    WHERE reply_id = messages.id AND answer_schema IS NOT NULL LIMIT 1`;
+  await sql.run(
+    `UPDATE messages SET solo = 1, answer_schema = (${schema})
+     WHERE id = ? AND answer_schema IS NULL AND EXISTS (${schema})`,
+    reply,
+  );
+}
+
+/**
+ * The mail that a good end of the open turn would give its answer. That leaves out a reply to mail
+ * which stays parked, since its turn is only a step on the way.
+ */
+export async function answeredMail(sql: Sql, agent: { id: number }): Promise<MessageRow[]> {
+  const { settles, parks } = await sortServedMail(sql, agent);
+  const query = "SELECT reply_id FROM outstanding WHERE message_id IN {}";
+  const steps = await selectForIds<Pick<Outstanding, "reply_id">>(sql, query, parks);
+  const isStep = new Set(steps.map((it) => it.reply_id));
+  return settles.filter(({ id }) => !isStep.has(id));
 }
 
 /** One thing that a message had outstanding. */

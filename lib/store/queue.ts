@@ -1,20 +1,17 @@
 // What people and agents do to mail that is already queued.
 import { isWithin } from "../../schemas/address.ts";
-import { badInput, refused, type RouseError } from "../../schemas/error.ts";
+import { badInput, refused } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
-import { delegate, mailUntilDone } from "./delegating.ts";
-import { originOf } from "./drafts.ts";
 import { isInOldTurn } from "./fence.ts";
-import { reopenInput } from "./joins.ts";
 import { limitsIn } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
 import { countThatFit, isSettled, knownMessage, messageRows, PAGE } from "./messages.ts";
-import { dropOutstanding, setReply } from "./outstanding.ts";
+import { dropOutstanding } from "./outstanding.ts";
 import { openQuestionsAmong } from "./questions.ts";
 import { failParked, settle } from "./settling.ts";
-import { setColumns, type Store } from "./store.ts";
+import type { Store } from "./store.ts";
 
 /** Mail that a caller took. */
 export interface Taken {
@@ -46,7 +43,8 @@ export function takeMail(
     const queue = await messageRows(tx, agent, "pending", PAGE.messages);
     // Mail for a turn that is about to be cut, or that a fenced-off owner would settle, has the next.
     const isClosed = agent.interrupt || (agent.mayHaveOldOwner && isInOldTurn(agent));
-    const free = isClosed
+    const isAlone = (await messageRows(tx, agent, "in_turn")).some((it) => it.has_schema);
+    const free = isClosed || isAlone
       ? []
       : agent.definition
       ? leadingRun(queue, (await limitsIn(tx)).hops)
@@ -59,10 +57,6 @@ export function takeMail(
     if (!agent.definition) await settle(tx, agent, batch, { state: "done" });
     return { messages: await messageItems(tx, batch), heldBack };
   });
-}
-
-function wrongState(action: string, id: string, is: string, must: "pending" | "dead"): RouseError {
-  return badInput(`not_${must}`, `Cannot ${action} message ${id}: it is ${is}, and not ${must}.`);
 }
 
 /** Withdraws a message that is waiting, for its sender or an ancestor of its sender. */
@@ -78,7 +72,8 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
     // A question stays open after the person has read it.
     const questions = await openQuestionsAmong(tx, [message]);
     if (questions.length === 0 && (isSettled(message) || message.state === "in_turn")) {
-      throw wrongState("withdraw", id, message.state, "pending");
+      const problem = `Cannot withdraw message ${id}: it is ${message.state}, and not pending.`;
+      throw badInput("not_pending", problem);
     }
     const reason = `Withdrawn by ${caller}.`;
     await settle(tx, (await agentById(tx, message.agent_id))!, [message], {
@@ -89,38 +84,6 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
       await tx.run("DELETE FROM questions WHERE id = ?", message.id);
       await failParked(tx, await dropOutstanding(tx, "about", [message]), "withdrawn", reason);
     }
-    return (await messageItems(tx, [message]))[0]!;
-  });
-}
-
-/** Queues a dead message again and wakes its agent, for whoever is at or above its sender or its recipient. */
-export function retryMessage(
-  store: Store,
-  caller: string,
-  id: string,
-  turn: string | null = null,
-): Promise<Message> {
-  return store.write(async (tx) => {
-    const message = await knownMessage(tx, id);
-    const recipient = (await agentById(tx, message.agent_id))!.address;
-    if (!isWithin(message.sender, caller) && !isWithin(recipient, caller)) {
-      throw refused(
-        "not_permitted",
-        `Cannot retry message ${id}: only ${message.sender}, ${recipient} or an ancestor may.`,
-      );
-    }
-    if (message.state !== "dead") throw wrongState("retry", id, message.state, "dead");
-    if (message.recurrence) {
-      throw badInput("is_recurring", `Cannot retry message ${id}: it was recurring. Send it anew.`);
-    }
-    const afresh = { state: "pending", settled_at: null, failures: 0, setbacks: 0 };
-    // As for a send, or a turn could retry at each notice of death for ever.
-    const chain = { hops: (await originOf(tx, turn)).hops, excused: 0 };
-    await setColumns(tx, "messages", message.id, { ...afresh, ...chain });
-    await reopenInput(tx, message);
-    await setReply(tx, message.id, null);
-    await delegate(tx, await mailUntilDone(tx, { address: caller, turn }), message.id);
-    tx.wake(recipient);
     return (await messageItems(tx, [message]))[0]!;
   });
 }

@@ -16,7 +16,8 @@ import { isTransient } from "./transient.ts";
 
 /** Whether a draft needs more than a row of its own. */
 const isSpecial = (draft: MessageDraft): boolean =>
-  draft.key !== undefined || !!draft.once || !!draft.untilDone || isScheduled(draft);
+  draft.key !== undefined || !!draft.once || !!draft.untilDone || !!draft.schema ||
+  isScheduled(draft);
 
 const isScheduled = ({ dueAt, after, interrupts }: MessageDraft): boolean =>
   dueAt !== undefined || !!after || !!interrupts;
@@ -125,7 +126,7 @@ async function sendOne(
   draft: MessageDraft,
   row: NewMessage,
 ): Promise<Receipt> {
-  const { to, once, key, dueAt, evenIfFailed, interrupts, untilDone } = draft;
+  const { to, once, key, dueAt, evenIfFailed, interrupts, untilDone, schema } = draft;
   const tokenKey = [row.agentId, row.sender, toJson(once?.token)];
   const earlier = once &&
     await first<{ digest: string; message_id: number; due_at: number | null }>(
@@ -144,12 +145,12 @@ async function sendOne(
   const inputs = await knownInputs(tx, draft.after ?? []);
   const scheduled = isScheduled(draft);
   const recurrence = draft.recurrence && { ...draft.recurrence, countsHops: sender.isAgent };
-  const options = { scheduled, dueAt, recurrence, evenIfFailed, interrupts, untilDone };
+  const options = { scheduled, dueAt, recurrence, evenIfFailed, interrupts, untilDone, schema };
   const [id] = await insertMessages(tx, [{ ...row, ...options, inputCount: inputs.length }]) as [
     number,
   ];
   if (once) await tx.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", ...tokenKey, once.digest, id);
-  if (scheduled || untilDone) await fence(tx, { id: row.agentId });
+  if (scheduled || untilDone || schema) await fence(tx, { id: row.agentId });
   if (scheduled) {
     await addInputs(tx, { id }, inputs);
     if (!recurrence && dueAt! <= tx.now) await setColumns(tx, "messages", id, { fire_at: null });

@@ -2,6 +2,7 @@
 import type { TurnEnded } from "../../schemas/stream.ts";
 import { agentById, type AgentRecord } from "./agents.ts";
 import { recordOutcome } from "./joins.ts";
+import { detailsOf } from "./message_items.ts";
 import {
   type MessageRow,
   messagesByIds,
@@ -35,7 +36,7 @@ export async function settle(
   await updateMessages(tx, messages, changes, state, tx.now, toJson(reason), +(state === "dead"));
   const ended = "ended" in settlement ? settlement.ended : undefined;
   const detail = state === "done" ? ended?.result ?? null : reason;
-  const details = ended?.caveats && { caveats: ended.caveats };
+  const details = ended?.caveats || ended?.data !== undefined ? detailsOf(ended) : undefined;
   await notify(tx, agent, messages, settlement.state, detail, details);
   await release(tx, await recordOutcome(tx, messages, { state, reason, ended }));
 
@@ -56,6 +57,7 @@ export async function settleOrPark(
   ended: TurnEnded,
 ): Promise<void> {
   const { settles, parks } = await sortServedMail(tx, agent);
+  await updateMessages(tx, [...settles, ...parks].filter((it) => it.solo), "rejection = NULL");
   const resumed = settles.filter(({ state }) => state === "parked");
   await updateMessages(tx, resumed, "turn = ?", ended.turn);
   await updateMessages(tx, parks, "state = 'parked', reason = NULL");

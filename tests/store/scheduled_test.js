@@ -2,7 +2,8 @@
 import { assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { getAgent } from "../../lib/store/agents.ts";
 import { pruneMail, removeAgents } from "../../lib/store/lifecycle.ts";
-import { retryMessage, withdraw } from "../../lib/store/queue.ts";
+import { withdraw } from "../../lib/store/queue.ts";
+import { retryMessage } from "../../lib/store/retrying.ts";
 import { fireDue, nextFiring } from "../../lib/store/timers.ts";
 import { code, FAILED, OK, storeTests } from "../support/store_bench.js";
 

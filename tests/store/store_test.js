@@ -6,7 +6,8 @@ import { markBlocked, markResumed, markStopped } from "../../lib/store/halting.t
 import { pruneMail, redefine, removeAgents } from "../../lib/store/lifecycle.ts";
 import { readLimits } from "../../lib/store/limits.ts";
 import { openMessage } from "../../lib/store/message_items.ts";
-import { retryMessage, takeMail, withdraw } from "../../lib/store/queue.ts";
+import { takeMail, withdraw } from "../../lib/store/queue.ts";
+import { retryMessage } from "../../lib/store/retrying.ts";
 import { send } from "../../lib/store/sending.ts";
 import { holdWait } from "../../lib/store/waits.ts";
 import { ticks } from "../../lib/util/bell.ts";

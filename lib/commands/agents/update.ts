@@ -12,7 +12,7 @@ import { getAgent } from "../../store/agents.ts";
 export default command({
   summary: "Change an agent's options, from its next turn on.",
   details:
-    "What is not given stays. An empty --env-file, --model, --instructions or --setup-workers clears it. " +
+    "What is not given stays. An empty --check, --env-file, --model, --instructions or --setup-workers clears it. " +
     "A wait for a retry or for a vendor's limit ends.",
   example: "rouse update tester --batch-size 1 --turn-timeout 10m",
   fields: {

@@ -1,18 +1,39 @@
 import * as z from "zod/mini";
-import { required } from "../../../../schemas/requests.ts";
+import { resolveAddress } from "../../../../schemas/address.ts";
+import { badInput } from "../../../../schemas/error.ts";
+import { flag, option } from "../../../../schemas/requests.ts";
 import { confirmVerified } from "../../../identity/verified.ts";
 import { command } from "../../../requests/command.ts";
-import { retryMessage } from "../../../store/queue.ts";
+import { requireAny, subtree } from "../../../store/agents.ts";
+import { messageItems } from "../../../store/message_items.ts";
+import { pagesOf } from "../../../store/messages.ts";
+import { retryDead, retryMessage } from "../../../store/retrying.ts";
 
 export default command({
   summary: "Queue a dead message again, and wake its agent.",
   example: "rouse queue retry 7",
-  fields: { id: required(z.string(), "ID", "The message.") },
+  fields: {
+    id: option(z.string(), "ID", "The message. With --dead, an agent: the caller by default."),
+    dead: flag("Retry all that died at that agent and below it."),
+  },
   positional: ["id"],
   items: ["Message"],
-  async *run({ id }, context) {
-    const { address, turn } = context.caller;
-    const message = await retryMessage(await context.store(), address, id, turn);
-    yield await confirmVerified(context.home(), [message]);
+  async *run({ id, dead }, context) {
+    const { caller } = context;
+    if (!dead) {
+      if (typeof id !== "string") {
+        throw badInput("bad_request", "There is nothing to retry. Give an ID, or --dead [AGENT].");
+      }
+      const message = await retryMessage(await context.store(), caller.address, id, caller.turn);
+      return yield await confirmVerified(context.home(), [message]);
+    }
+    const top = resolveAddress(caller.address, id ?? ".");
+    if (!id && !context.hasStore()) return;
+    const store = await context.store();
+    if (id) await requireAny(store, subtree(top, true));
+    for (const page of pagesOf(await retryDead(store, caller, top))) {
+      const messages = await store.read((sql) => messageItems(sql, page));
+      yield await confirmVerified(context.home(), messages);
+    }
   },
 });

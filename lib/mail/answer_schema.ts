@@ -1,0 +1,68 @@
+// The schema that a sender gives for an answer.
+import * as z from "zod/mini";
+import { badInput, causeOf, type RouseError } from "../../schemas/error.ts";
+import { option, word } from "../../schemas/requests.ts";
+import { MAX, tooLarge } from "../../schemas/sizes.ts";
+import { callersPath, type Context } from "../delivery/context.ts";
+import { byteLength } from "../util/bytes.ts";
+import { nestsDeeper, validateJson } from "../util/json_schema.ts";
+import { fileSource, readText } from "../util/text_file.ts";
+
+/** Tells a schema from the path of one. */
+export const INLINE_SCHEMA = /^\s*\{/;
+
+/** The option. */
+export const SCHEMA = option(
+  z.union([word, z.record(z.string(), z.unknown())], "must be a file's path or a JSON Schema"),
+  "FILE",
+  "The answer must fit this JSON Schema, and comes as data. In place of a path, the JSON will do.",
+);
+
+type Given = NonNullable<z.infer<typeof SCHEMA>>;
+
+// The lines of a batch mostly share one.
+const known = new WeakMap<Context, Map<Given, string>>();
+
+/** The schema as JSON, once it is known to work. */
+export async function readSchema(context: Context, given: Given): Promise<string> {
+  const read = known.get(context) ?? new Map<Given, string>();
+  known.set(context, read);
+  if (!read.has(given)) read.set(given, await checkedSchema(context, given));
+  return read.get(given)!;
+}
+
+async function checkedSchema(context: Context, given: Given): Promise<string> {
+  const isPath = typeof given === "string" && !INLINE_SCHEMA.test(given);
+  const file = isPath ? fileSource("schema file", callersPath(context, given)) : undefined;
+  const what = file?.what ?? "The schema";
+  const bad = (problem: string): RouseError => badInput("bad_schema", `${what} ${problem}.`);
+
+  let schema: unknown = file ? await readText(file, MAX.settingsFile, context) : given;
+  try {
+    if (typeof schema === "string") schema = JSON.parse(schema);
+  } catch (error) {
+    throw bad(`is not JSON: ${causeOf(error)}`);
+  }
+  if (Object(schema) !== schema || Array.isArray(schema)) {
+    throw bad('is not an object, such as {"type": "string"}');
+  }
+  if (nestsDeeper(schema, MAX.nesting)) throw bad(`is nested over ${MAX.nesting} levels deep`);
+  const json = JSON.stringify(schema);
+  if (byteLength(json) > MAX.schema) throw tooLarge(what, MAX.schema);
+
+  const { badSchema, unknownKeywords } = await validateJson(json, "null");
+  if (badSchema) {
+    const advice = /resolve reference/.test(badSchema)
+      ? '. Nothing outside the schema is read: copy that part into its "$defs"'
+      : "";
+    throw bad(`cannot be used: ${badSchema.slice(0, 1000)}${advice}`);
+  }
+  if (unknownKeywords.length > 0) {
+    const words = unknownKeywords.slice(0, 10).map((it) => JSON.stringify(it)).join(", ");
+    context.warn(
+      "unknown_keyword",
+      `${what} has words that are no keywords, and check nothing: ${words}.`,
+    );
+  }
+  return json;
+}

@@ -1,0 +1,46 @@
+// --check and --schema. The slow tests have the rest.
+import { assertEquals, assertMatch } from "@std/assert";
+import { findJson } from "../../lib/delivery/answer_json.ts";
+import { fleetTest, ofType } from "../support/fleet.js";
+
+Deno.test("the JSON of an answer is found among words, logs and fences", () => {
+  const found = {
+    ' {"a":1}\n': { a: 1 },
+    "null": null,
+    'Here:\n```json\n{\n"a": 1\n}\n```\nDone.': { a: 1 },
+    'log\n[\n  {"a":1},\n  2\n]': [{ a: 1 }, 2],
+    '{"a":0}\n{"a":1}\n[info] done': { a: 1 },
+    "counting\n7": 7,
+  };
+  for (const [answer, data] of Object.entries(found)) assertEquals(findJson(answer).data, data);
+  assertMatch(findJson('[\n  {"a":1}\n').problem, /not JSON/);
+  assertEquals(findJson("I could not.").problem, "It holds no JSON.");
+});
+
+fleetTest("mail is done when its answer fits and the check passes", async (fleet) => {
+  const schema = { properties: { n: { type: "integer" } }, required: ["n"] };
+  fleet.write("schema.json", `\ufeff${JSON.stringify(schema, null, 2).replaceAll("\n", "\r\n")}`);
+  const script = `cat >>mail; n=$(wc -l <mail); echo working
+    if [ $n = 1 ]; then echo '{"n":"one"}'; else echo "{\\"n\\":$n}"; fi`;
+  const check = 'echo >>checks; [ $(wc -l <mail) = 3 ] || { echo "2 tests fail" >&2; exit 3; }';
+  await fleet.spawn("a", script, ["--check", check, "--retry-delay", "0"]);
+  const items = await fleet.ok([
+    "send",
+    "a",
+    "go",
+    "--schema",
+    "schema.json",
+    "--wait",
+    "--notify",
+  ]);
+  const [answer] = ofType(items, "Answer");
+  assertEquals([answer.text, answer.data], ['{"n":3}', { n: 3 }]);
+
+  const attempts = fleet.read("mail").trim().split("\n").map((line) => JSON.parse(line));
+  assertEquals([attempts[0].schema, attempts[0].rejection], [schema, undefined]);
+  assertMatch(attempts[1].rejection, /\/n must be integer/);
+  assertMatch(attempts[2].rejection, /status 3. The end of its output:\n2 tests fail$/);
+  assertEquals(fleet.read("checks"), "\n\n");
+  const mail = await fleet.mail();
+  assertEquals(mail.map((it) => [it.data, it.rejection]), Array(2).fill([{ n: 3 }, undefined]));
+});
