@@ -11,7 +11,14 @@ const OPTIONS = {
   platform: "node",
   mainFields: ["module", "main"],
   // Too large for every command to read. Load them with import(): a static import would be hoisted.
-  external: ["ajv", "jq-wasm", "pg", "@agentclientprotocol/sdk", "@modelcontextprotocol/server"],
+  external: [
+    "@decimalturn/toml-patch",
+    "ajv",
+    "jq-wasm",
+    "pg",
+    "@agentclientprotocol/sdk",
+    "@modelcontextprotocol/server",
+  ],
   // CommonJS libraries require Node's built-in modules, and an ES module has no `require`.
   banner: { js: "const require = (name) => process.getBuiltinModule(name);" },
   plugins: [{

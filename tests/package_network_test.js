@@ -204,9 +204,8 @@ installTest(
     assert(success, all);
     const embedded = (name) => all.slice(all.indexOf("Embedded Files")).includes(`${name}`);
     assertEquals(
-      ["jq-wasm", "pg-protocol", "@agentclientprotocol", "@modelcontextprotocol"].filter((name) =>
-        !embedded(name)
-      ),
+      ["jq-wasm", "toml-patch", "pg-protocol", "@agentclientprotocol", "@modelcontextprotocol"]
+        .filter((name) => !embedded(name)),
       [],
       all,
     );

@@ -1,6 +1,8 @@
 // Changes one value in TOML text, and leaves every other byte alone. The library's `patch` gets only
 // the statement that changes: given a whole file, it evens out line ends and blank lines.
-import { parse, parseDocument, patch } from "@decimalturn/toml-patch";
+
+// Outside the bundle, of which it would be a third.
+const { parse, parseDocument, patch } = await import("@decimalturn/toml-patch");
 
 /** A header or an assignment, as whole lines. */
 interface Statement {
