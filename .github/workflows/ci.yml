@@ -21,6 +21,8 @@ jobs:
       ROUSE_TEST_COMPILE: "1"
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade test takes the release from history.
       - uses: actions/setup-node@v4
         with:
           node-version: 22

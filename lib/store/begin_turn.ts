@@ -120,7 +120,8 @@ export function leadingRun(queue: MessageRow[], hops: number, excusedOnly = fals
 
 /** Counts a hand-over of messages: to a turn, or with null to the reader of a mailbox. */
 export function handOver(sql: Sql, batch: MessageRow[], turn: number | null): Promise<void> {
-  const changes = "state = 'in_turn', attempt = attempt + 1, turn = ?, retry_at = NULL";
+  const changes = `state = 'in_turn', attempt = attempt + 1, fence_attempt = attempt + 1, turn = ?,
+    retry_at = NULL`;
   return updateMessages(sql, batch, changes, turn);
 }
 

@@ -1,6 +1,7 @@
 // An owner of format 1 may outlive an upgrade, and knows none of the later options. So an agent that
 // uses one is fenced: a constraint ties `fence` to `turns`, negated while a newer owner's turn is
-// open. The old owner can still close the turn that it has, but can open or adopt no other.
+// open. The old owner can still close the turn that it has, but can open or adopt no other. Nor can
+// an old `inbox --wait` add such mail to that turn, since it would leave `fence_attempt` behind.
 import type { Definition } from "../../schemas/definition.ts";
 import type { AgentRecord } from "./agent_record.ts";
 import type { Transaction } from "./store.ts";

@@ -28,6 +28,10 @@ export function format2({ key, widen, nameOf }: Dialect): string {
     ALTER TABLE ${messages} ADD until_done INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE ${messages} ADD answer_schema TEXT;
     ALTER TABLE ${messages} ADD rejection TEXT;    -- by the check or the schema, for the next attempt
+    ALTER TABLE ${messages} ADD fence_attempt BIGINT NOT NULL DEFAULT 0 -- see fence.ts
+      CONSTRAINT this_message_needs_a_newer_rouse
+      CHECK (state <> 'in_turn' OR fence_attempt = attempt
+        OR (until_done = 0 AND input_count = 0 AND due_at IS NULL AND answer_schema IS NULL));
     DROP INDEX messages_by_state;
     CREATE INDEX messages_by_state ON ${messages} (agent_id, state, (coalesce(place, id * 1048576)));
     CREATE INDEX messages_by_cause ON ${messages} (caused_by) WHERE caused_by IS NOT NULL;

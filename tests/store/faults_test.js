@@ -2,7 +2,8 @@ import { assertEquals, assertStringIncludes } from "@std/assert";
 import { join } from "@std/path";
 import { fleetTest, ROOT } from "../support/fleet.js";
 
-const FORMAT_1 = Deno.readFileSync(join(ROOT, "tests", "fixtures", "format-1.db"));
+const fixture = (format) => Deno.readFileSync(join(ROOT, `tests/fixtures/format-${format}.db`));
+const FORMAT_1 = fixture(1);
 
 function install(fleet, bytes) {
   Deno.mkdirSync(fleet.home, { recursive: true, mode: 0o700 });
@@ -10,21 +11,26 @@ function install(fleet, bytes) {
   return join(fleet.home, "rouse.db");
 }
 
-fleetTest("a store of format 1 opens, and its fleet goes on where it was", async (fleet) => {
-  install(fleet, FORMAT_1);
-  const states = async () =>
-    (await fleet.mail()).map(({ state, attempt }) => `${state} ${attempt}`);
-  assertEquals(
-    await states(),
-    ["done 1", "dead 1", "pending 0", "withdrawn 0", "pending 0", "in_turn 1"],
+for (const [format, joins] of [[1, []], [2, ["scheduled 0"]]]) {
+  fleetTest(
+    `a store of format ${format} opens, and its fleet goes on where it was`,
+    async (fleet) => {
+      install(fleet, fixture(format));
+      const states = async () =>
+        (await fleet.mail()).map(({ state, attempt }) => `${state} ${attempt}`);
+      assertEquals(
+        await states(),
+        ["done 1", "dead 1", "pending 0", "withdrawn 0", "pending 0", "in_turn 1", ...joins],
+      );
+      const [repeat] = await fleet.ok(["enqueue", "worker", "done é", "--id", "token"]);
+      assertEquals(repeat.id, "1");
+      await fleet.ok(["resume", ".", "--recursive"]);
+      assertEquals((await fleet.ok(["queue", "open", "5", "--wait"]))[0].answer, "green after x");
+      await fleet.quiet();
+      assertEquals((await states()).slice(4), ["done 1", "done 2", ...joins.map(() => "done 1")]);
+    },
   );
-  const [repeat] = await fleet.ok(["enqueue", "worker", "done é", "--id", "token"]);
-  assertEquals(repeat.id, "1");
-  await fleet.ok(["resume", ".", "--recursive"]);
-  assertEquals((await fleet.ok(["queue", "open", "5", "--wait"]))[0].answer, "green after x");
-  await fleet.quiet();
-  assertEquals((await states()).slice(4), ["done 1", "done 2"]);
-});
+}
 
 fleetTest(
   "a corrupt or newer store is refused with its cause, and left as it is",
