@@ -1,5 +1,14 @@
 /** @internal */
-export const RUNNERS = ["command", "claude", "codex", "gemini", "acp", "tmux"] as const;
+export const RUNNERS = [
+  "command",
+  "claude",
+  "codex",
+  "gemini",
+  "acp",
+  "tmux",
+  "opencode",
+  "copilot",
+] as const;
 /** A kind of agent. */
 export type RunnerName = typeof RUNNERS[number];
 

@@ -43,8 +43,15 @@ export async function runTurn(
   const { turn_timeout, cwd } = agent.definition!;
   const id = agent.turnId!;
   const pidFiles: StoredPidFile[] = [];
-  const endProcesses = (): Promise<void> =>
-    endTurnProcesses({ home: context.home(), id, pidFiles: pidFiles.map((file) => file.pidFile) });
+  let takeLeave: (() => Promise<void>) | undefined;
+  const endProcesses = async (): Promise<void> => {
+    if (takeLeave) await takeLeave();
+    await endTurnProcesses({
+      home: context.home(),
+      id,
+      pidFiles: pidFiles.map((file) => file.pidFile),
+    });
+  };
 
   const force = new AbortController();
   let forced: Promise<void> | undefined;
@@ -88,7 +95,8 @@ export async function runTurn(
         tools ??= held.use(await context.serveTools({ agent, surroundings }).catch(notStarted));
         return tools;
       },
-      async start(command, { input, env } = {}): Promise<TurnProcess> {
+      async start(command, { input, env, beforeEnd } = {}): Promise<TurnProcess> {
+        takeLeave = beforeEnd;
         const child = await startGated(command, { cwd, env: { ...turn.env, ...env } }, (pid) => {
           force.signal.throwIfAborted();
           pidFiles.push(open.pidFiles.write({ agent: agent.address, id, cwd }, pid));

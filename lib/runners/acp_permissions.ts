@@ -5,7 +5,8 @@ import type { Definition } from "../../schemas/definition.ts";
 import { attempt } from "../util/files.ts";
 
 const READING = ["read", "search", "think"];
-const WRITING = ["edit", "delete", "move"];
+/** The kinds of call that change files. */
+export const WRITING = ["edit", "delete", "move"];
 
 /** Whether the tool is one of `rouse mcp`. The protocol does not say, so each agent has its way. */
 function isOurs({ kind, name, title, _meta }: ToolCallUpdate): boolean {

@@ -4,9 +4,13 @@ import type { Definition, Permissions } from "../../schemas/definition.ts";
 import { isDirectory } from "../process/programs.ts";
 import { attempt } from "../util/files.ts";
 import { mayCommit } from "../vendors/mcp_server.ts";
+import { judge } from "./causes.ts";
+import { abandonedWork, killedWork } from "./caveats.ts";
+import { rolloutOf, sandboxRefusals } from "./codex_rollout.ts";
 import { checkCodexTools, codexToolOptions } from "./codex_tools.ts";
-import { byUuid, leftEarly, loginFailed, modelRunner } from "./conversation.ts";
+import { byUuid, leftEarly, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { endOfJournal } from "./journal.ts";
 import { escapeSkillMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnTools } from "./runner.ts";
 
@@ -21,8 +25,11 @@ const HEADLESS = [
   "--json",
   "--skip-git-repo-check",
   // Nobody is there to ask, and an automatic reviewer could let a command out of the sandbox.
+  // --config is deprecated, but `exec` has no flag for this, and ignores --ask-for-approval.
   '--config=approval_policy="never"',
-  "--config=features.unbounded_connection_retries=false",
+  "--disable=unbounded_connection_retries",
+  // A goal promises the model further turns, which a headless Codex does not take.
+  "--disable=goals",
 ];
 
 const TOOL_ITEMS = ["command_execution", "mcp_tool_call", "collab_tool_call"];
@@ -31,11 +38,24 @@ const TOOL_ITEMS = ["command_execution", "mcp_tool_call", "collab_tool_call"];
 const UNOPENABLE =
   /(no rollout found|rollout at |failed to read session|session \S+ is archived).*/;
 
+const TOO_LONG = /.*exceeds the maximum length.*/;
+
+interface Item {
+  id: string;
+  type: string;
+  text?: string;
+  status?: string;
+  tool?: string;
+  command?: string;
+  prompt?: string;
+  agents_states?: Record<string, { status: string }>;
+}
+
 type Event =
   | { type: "thread.started"; thread_id: string }
   | {
     type: "item.started" | "item.completed";
-    item: { id: string; type: string; text?: string; status?: string; tool?: string };
+    item: Item;
   }
   | {
     type: "turn.completed";
@@ -71,33 +91,17 @@ function options(context: RunnerContext, tools?: TurnTools): string[] {
   ];
 }
 
-/** The end of the minute in "try again at [Dec 27th, 2026] 6:20 PM", in the agent's time zone. */
-function resetTime(message: string, zone: string | undefined): number | undefined {
-  const match = message.match(/try again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d+ [AP]M)/i);
-  if (!match) return undefined;
-  const now = attempt(() => Temporal.Now.zonedDateTimeISO(zone)) ?? Temporal.Now.zonedDateTimeISO();
-  const day = match[1] ? match[1] + match[2] : `${now.month}/${now.day}/${now.year}`;
-  return attempt(() => {
-    const wallClock = new Date(`${day} ${match[3]} UTC`).toISOString().slice(0, -1);
-    return Temporal.PlainDateTime.from(wallClock).toZonedDateTime(now.timeZoneId)
-      .add({ minutes: 1 }).epochMilliseconds;
-  });
-}
-
-/** Codex gives its errors as prose only. */
-function judge(context: RunnerContext, reason: string): Verdict {
-  if (/status:? 429|usage limit|rate limit/i.test(reason)) {
-    return { outcome: "rate_limited", reason, until: resetTime(reason, context.env.TZ) };
-  }
-  const login = /status:? 40[13]|Missing environment variable|(sign|log) in again/i;
-  const plan = /status:? 402|Quota exceeded|out of credits|spend cap|with your ChatGPT plan/i;
-  const isRefusal = login.test(reason) || plan.test(reason);
-  return isRefusal ? loginFailed(context, reason) : { outcome: "failed", reason };
+/** Codex gives its errors as prose, but for a 400, of which it gives the body alone. */
+function verdictOn(context: RunnerContext, text: string): Verdict {
+  return judge(context, { text, status: text.startsWith("{") ? 400 : undefined });
 }
 
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
   const tools = await turn.tools();
+  const from = endOfJournal(resume ? rolloutOf(turn, resume) : undefined);
+  // What the end of the turn would cut off, by the id of its item or thread.
+  const running = new Map<string, string>();
   const child = await turn.start(
     [
       turn.definition.program,
@@ -115,17 +119,32 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       await exchange.open(event.thread_id);
     } else if (event.type === "item.started") {
       if (TOOL_ITEMS.includes(event.item.type)) exchange.tools.add(event.item.id);
+      if (event.item.command) running.set(event.item.id, killedWork(event.item.command));
     } else if (event.type === "item.completed") {
-      const { id, type, text, status, tool } = event.item;
-      exchange.tools.delete(id);
+      const { id, type, text, status, tool, prompt, agents_states } = event.item;
+      for (const open of [exchange.tools, running]) open.delete(id);
+      for (const [thread, state] of Object.entries(agents_states ?? {})) {
+        if (!["pending_init", "running"].includes(state.status)) running.delete(thread);
+        else if (prompt) running.set(thread, abandonedWork(`the sub-agent "${prompt}"`));
+      }
       if (type === "agent_message") exchange.say(text);
-      if (status === "declined") exchange.denied.add(tool ?? type);
+      if (status === "declined") exchange.refuse(tool ?? type, event.item);
     } else if (event.type === "turn.completed") {
       const { input_tokens, cached_input_tokens, output_tokens } = event.usage;
       exchange.spendUpTo({ input_tokens, cached_input_tokens, output_tokens });
       exchange.conclude({ outcome: "ok" });
-    } else if (event.type === "turn.failed") exchange.conclude(judge(turn, event.error.message));
+    } else if (event.type === "turn.failed") {
+      exchange.conclude(verdictOn(turn, event.error.message));
+    }
   });
+  const rollout = exchange.opened && turn.definition.permissions !== "full" &&
+    rolloutOf(turn, exchange.opened);
+  for (const [tool, command] of rollout ? await sandboxRefusals(rollout, from) : []) {
+    exchange.refuse(tool, { command });
+  }
+  for (const caveat of running.values()) exchange.caveats.add(caveat);
+  const [tooLong] = exit.stderrTail.match(TOO_LONG) ?? [];
+  if (tooLong) return verdictOn(turn, tooLong);
   const unready = checkCodexTools(exchange, tools, exit);
   if (unready) return unready;
   const missing = resume && !exchange.opened && exit.stderrTail.match(UNOPENABLE);
@@ -135,6 +154,8 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `codex` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "codex",
+  oldestVersion: "0.177.3",
+  reports: "tokens",
   // The shared background server would keep the thread open after the person has left.
   open: (context, id) => ({
     command: [context.definition.program, "resume", "--no-daemon", ...options(context), id],

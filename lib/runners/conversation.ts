@@ -3,6 +3,7 @@ import { RouseError } from "../../schemas/error.ts";
 import type { Env } from "../util/environment.ts";
 import { sha256 } from "../util/sha256.ts";
 import { waitForAttachedCli } from "./attached.ts";
+import { sentence } from "./causes.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
 import type { Outcome } from "./outcome.ts";
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
@@ -17,21 +18,23 @@ const REPLACES = "What follows replaces rouse's earlier introduction, and any in
 type Speak = (exchange: Exchange) => Promise<Verdict>;
 
 /** What a runner knows of its vendor's own CLI. */
-interface VendorCli extends Pick<Runner, "vendorCli"> {
+interface VendorCli extends Omit<Runner, "run"> {
+  /** The form of its conversations' ids. A UUID unless given. */
+  id?: RegExp;
   /** The command that opens a conversation for a person. */
   open?(context: RunnerContext, id: string): { command: string[]; env?: Env };
 }
 
 /** A runner for a model. */
-export function modelRunner(speak: Speak, { vendorCli, open }: VendorCli = {}): Runner {
+export function modelRunner(speak: Speak, { open, id = UUID, ...traits }: VendorCli = {}): Runner {
   return {
     isModel: true,
-    vendorCli,
+    ...traits,
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
     prepare: open && waitForAttachedCli,
     run: (turn) => converse(turn, speak),
-    attach: open && ((context) => Promise.resolve(open(context, conversationOf(context)))),
+    attach: open && ((context) => Promise.resolve(open(context, conversationOf(context, id)))),
   };
 }
 
@@ -85,20 +88,15 @@ export function byUuid(speak: Speak): Speak {
       : Promise.resolve({ outcome: "gone", reason: "it is not a UUID" });
 }
 
-function conversationOf({ agent, continuation }: RunnerContext): string {
-  if (continuation !== null && UUID.test(continuation)) return continuation;
+function conversationOf({ agent, continuation }: RunnerContext, form: RegExp): string {
+  if (continuation !== null && form.test(continuation)) return continuation;
   const why = continuation === null
     ? "it has no conversation yet. Send it a message first."
-    : `its continuation is not a UUID. Give the right one to "rouse update ${agent} --continuation".`;
+    : `its continuation is not ${
+      form === UUID ? "a UUID" : "a session's id"
+    }. Give the right one to "rouse update ${agent} --continuation".`;
   const message = `Cannot attach to ${agent}: ${why}`;
   throw new RouseError("no_conversation", message, { agent });
-}
-
-/** The verdict on an account that only a person can mend. */
-export function loginFailed({ agent }: RunnerContext, cause: string): Verdict {
-  const reason = `The model service refused the login or the account: ${sentence(cause)} ` +
-    `Put that right, then run "rouse resume ${agent}".`;
-  return { outcome: "blocked", reason };
 }
 
 /** The verdict on a CLI that left without its final event, whatever its exit status. */
@@ -110,16 +108,8 @@ export function leftEarly(name: string, { code, signal, stderrTail }: Exit): Ver
   return { outcome: "failed", reason };
 }
 
-/** The verdict on a rate limit, with the wait that Google's services put in their message. */
-export function rateLimited(reason: string): Verdict {
-  const seconds = reason.match(/retry (?:after|in) ([\d.]+)s/i)?.[1];
-  return {
-    outcome: "rate_limited",
-    reason,
-    until: seconds ? Date.now() + +seconds * 1000 : undefined,
-  };
-}
-
-function sentence(text: string): string {
-  return text.trim().replace(/\.?$/, ".");
+/** The verdict on a prompt that the CLI did not send, since the model's context would overflow. */
+export function overflowed({ prompt }: Exchange, reason: string): Verdict {
+  // A message that fills a batch by itself is the culprit, and the conversation is unharmed.
+  return { outcome: prompt.length > BATCH_BYTES ? "refused" : "conversation_refused", reason };
 }

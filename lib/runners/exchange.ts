@@ -7,6 +7,7 @@ import { type Env, variable } from "../util/environment.ts";
 import { parseObject } from "../util/json_line.ts";
 import { readLines } from "../util/lines.ts";
 import { after } from "../util/time.ts";
+import { refusedCall } from "./caveats.ts";
 import type { Memory, Outcome } from "./outcome.ts";
 import type { Turn, TurnProcess } from "./runner.ts";
 
@@ -80,6 +81,12 @@ export class Exchange {
     const text = this.#unsaid + rest;
     this.#unsaid = "";
     if (text) this.turn.say(this.result = text);
+  }
+
+  /** Notes a tool call that was not allowed. */
+  refuse(tool: string, input?: unknown): void {
+    this.denied.add(tool);
+    this.caveats.add(refusedCall(tool, input));
   }
 
   /** Adds to the turn's usage. */

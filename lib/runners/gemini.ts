@@ -5,12 +5,15 @@ import { shellFor } from "../process/gated.ts";
 import { fileBell, ticks } from "../util/bell.ts";
 import { removeTree, writeAtomically } from "../util/files.ts";
 import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
-import { byUuid, leftEarly, loginFailed, modelRunner, rateLimited } from "./conversation.ts";
+import { judge } from "./causes.ts";
+import { abandonedWork, describeCall } from "./caveats.ts";
+import { byUuid, leftEarly, modelRunner, overflowed } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import { geminiHome } from "./gemini_home.ts";
 import { escapeFileMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnProcess } from "./runner.ts";
 import { checkTools } from "./tools_check.ts";
+import { settingsIn } from "./user_settings.ts";
 
 const APPROVAL_MODES: Record<Permissions, string> = {
   "read-only": "default",
@@ -24,11 +27,21 @@ const PLAN_TOOL = "enter_plan_mode";
 // Its own exit statuses. After an API error it exits with the HTTP status, modulo 256.
 const NO_LOGIN = 41;
 const BAD_INPUT = 42;
+const HTTP_STATUSES = [400, 401, 402, 403, 404, 408, 413, 429, 499, 500, 502, 503, 504, 529];
+
+/** After these it stops the model, and still reports success. */
+const STOPPED = /^(Loop detected|Maximum session turns)/;
 
 type Event =
   | { type: "init"; session_id: string }
   | { type: "message"; role: string; content: string }
-  | { type: "tool_use"; tool_id: string; tool_name: string }
+  | {
+    type: "tool_use";
+    tool_id: string;
+    tool_name: string;
+    parameters?: { is_background?: boolean };
+  }
+  | { type: "error"; severity: string; message: string }
   | { type: "tool_result"; tool_id: string; status: string; error?: { type: string } }
   | {
     type: "result";
@@ -99,7 +112,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true",
     },
   });
-  const toolNames = new Map<string, string>();
+  const calls = new Map<string, Event & { type: "tool_use" }>();
   let failure: string | undefined;
 
   const exit = await exchange.follow<Event>(child, async (event, line) => {
@@ -111,19 +124,24 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       if (checkTools(exchange, tools, failed)) await exchange.open(event.session_id);
     } else if (event.type === "message" && event.role === "assistant") exchange.hear(event.content);
     else if (event.type === "tool_use") {
-      toolNames.set(event.tool_id, event.tool_name);
+      calls.set(event.tool_id, event);
       exchange.tools.add(event.tool_id);
     } else if (event.type === "tool_result") {
-      const name = toolNames.get(event.tool_id) ?? event.tool_id;
+      const { tool_name: name = event.tool_id, parameters } = calls.get(event.tool_id) ?? {};
       exchange.tools.delete(event.tool_id);
       if (/not_registered|policy_violation/.test(event.error?.type ?? "")) {
-        exchange.denied.add(name);
+        exchange.refuse(name, parameters);
+      } else if (parameters?.is_background && event.status === "success") {
+        exchange.caveats.add(abandonedWork(describeCall(name, parameters)));
       }
       if (restricted && name === PLAN_TOOL && event.status === "success") {
         const reason = "Gemini CLI entered plan mode, which ends in full permissions. This " +
           `machine's policies override rouse's: deny ${PLAN_TOOL} there, then run "rouse resume ${turn.agent}".`;
         exchange.conclude({ outcome: "blocked", reason }, 0);
       }
+    } else if (event.type === "error") {
+      if (event.severity === "error" || STOPPED.test(event.message)) failure ??= event.message;
+      else exchange.caveats.add(`Gemini CLI warns: ${event.message}`);
     } else if (event.type === "result" && !exchange.verdict) {
       const { input_tokens = 0, cached = 0, total_tokens = 0 } = event.stats ?? {};
       // Thinking is charged as output, and shows only in the total.
@@ -131,27 +149,24 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       if (total_tokens) {
         exchange.spend({ input_tokens, cached_input_tokens: cached, output_tokens });
       }
-      if (event.status !== "success") {
-        failure = event.error?.message ?? "Gemini CLI reports an error.";
+      if (event.status !== "success" || failure !== undefined) {
+        failure = event.error?.message ?? failure ?? "Gemini CLI reports an error.";
         exchange.conclude({ outcome: "failed", reason: failure });
-      } else if (total_tokens || exchange.result !== null || toolNames.size > 0) {
+      } else if (total_tokens || exchange.result !== null || calls.size > 0) {
         exchange.conclude({ outcome: "ok" });
       } else {
         const reason = "Gemini CLI reports success, but never asked the model. It does so when " +
           "the prompt is too long for the model's context.";
-        exchange.conclude({ outcome: "failed", reason });
+        exchange.conclude(overflowed(exchange, reason));
       }
     }
   }, tail(output, child));
 
-  if (failure !== undefined) {
-    const was = (status: number): boolean => exit.code === status % 256;
-    if (was(429)) exchange.conclude(rateLimited(failure));
-    else if (was(401) || was(403) || was(NO_LOGIN) || /API key (not valid|expired)/.test(failure)) {
-      exchange.conclude(loginFailed(turn, failure));
-    }
+  const status = exit.code === NO_LOGIN ? 401 : HTTP_STATUSES.find((it) => it % 256 === exit.code);
+  if (failure !== undefined && exchange.verdict?.outcome === "failed") {
+    exchange.conclude(judge(turn, { text: failure, status }));
   }
-  if (exit.code === NO_LOGIN) return loginFailed(turn, exit.stderrTail);
+  if (exit.code === NO_LOGIN) return judge(turn, { text: exit.stderrTail, status });
   const missing = exit.code === BAD_INPUT && exit.stderrTail.match(/Error resuming session.*/);
   return missing ? { outcome: "gone", reason: missing[0] } : leftEarly("Gemini CLI", exit);
 }
@@ -159,6 +174,15 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `gemini` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "gemini",
+  oldestVersion: "0.72.0",
+  reports: "tokens",
+  retention(env) {
+    const file = join(env.GEMINI_CLI_HOME || (env.HOME ?? ""), ".gemini", "settings.json");
+    const { enabled, maxAge } = Object(Object(settingsIn(file).general).sessionRetention);
+    const [, amount = 30, unit = "d"] = `${maxAge}`.match(/^(\d+)([hdwm])$/) ?? [];
+    const days = enabled === false ? Infinity : +amount * { h: 1 / 24, d: 1, w: 7, m: 30 }[unit]!;
+    return { days, setting: `general.sessionRetention.maxAge in ${file}` };
+  },
   open: (context, id) => ({
     command: [context.definition.program, ...options(context), `--resume=${id}`],
     env: geminiHome(context),

@@ -42,5 +42,10 @@ export type Outcome =
     /** The service refuses the conversation as it stands, as when it is too long. */
     | { outcome: "conversation_refused"; reason: string }
     /** Needs a person. The mail is kept until `resume`, and its senders are told. */
-    | { outcome: "blocked"; reason: string }
+    | {
+      outcome: "blocked";
+      reason: string;
+      /** Set if the service refused the login, or the account behind it, as at a spending cap. */
+      refusedBy?: "login" | "account";
+    }
   );

@@ -29,6 +29,13 @@ export function preamble(
         'yourself later, call "message" with "to": "." and "in" or "at", and end your turn.',
     );
   }
+  if (definition.runner !== "tmux") {
+    paragraphs.push(
+      "When your turn ends, the commands that you left in the background are killed, and nothing " +
+        "but mail wakes you. So wait for all that you need before you answer, and never promise " +
+        "to report later.",
+    );
+  }
   if (definition.instructions) paragraphs.push(`Your instructions:\n${definition.instructions}`);
   return paragraphs.join("\n\n");
 }

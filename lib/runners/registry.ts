@@ -7,6 +7,8 @@ const RUNNERS: Record<RunnerName, () => Promise<{ runner: Runner }>> = {
   claude: () => import("./claude.ts"),
   codex: () => import("./codex.ts"),
   gemini: () => import("./gemini.ts"),
+  opencode: () => import("./opencode.ts"),
+  copilot: () => import("./copilot.ts"),
   acp: () => import("./acp.ts"),
   tmux: () => import("./tmux.ts"),
 };

@@ -89,11 +89,12 @@ export interface Turn extends RunnerContext {
   tools(): Promise<TurnTools>;
   /**
    * Starts a program in the agent's directory, with `env` added to the agent's environment. `input`
-   * is written to it and followed by end of file.
+   * is written to it and followed by end of file. `beforeEnd` is awaited before it is ended by force,
+   * and must return promptly.
    */
   start(
     command: string[],
-    options?: { input?: string; env?: Record<string, string> },
+    options?: { input?: string; env?: Record<string, string>; beforeEnd?(): Promise<void> },
   ): Promise<TurnProcess>;
 }
 
@@ -107,6 +108,14 @@ export interface Runner {
   vendorCli?: string;
   /** True if, in spite of `vendorCli`, a first argument that is no option names another program. */
   takesAnyProgram?: boolean;
+  /** The oldest version of `vendorCli` that is known to work. */
+  oldestVersion?: string;
+  /** After how many idle days its CLI deletes a conversation, and where that is set. */
+  retention?(env: Record<string, string>): { days: number; setting: string };
+  /** What its usage is sure to hold. Without this, that is up to the agent's program. */
+  reports?: "tokens" | "cost";
+  /** What a person who chooses its permissions must know, if they cannot be enforced. */
+  permissionsCaveat?(definition: Definition): string | undefined;
   /** The default of `--retry-delay`. 30 seconds if it has none. */
   retryDelayMs?: number;
   /** A batch takes no further message once its texts would pass this many bytes. */

@@ -1,6 +1,7 @@
 // An interactive program in a tmux pane, where a person can watch and type. The pane outlives
 // turns and owners.
 import { endTurnProcesses } from "../process/ending.ts";
+import { CLAUDE_CODE } from "./claude_code.ts";
 import { BATCH_BYTES } from "./prompt.ts";
 import type { Runner, RunnerContext } from "./runner.ts";
 import { checkTmux, hasTmux } from "./tmux/server.ts";
@@ -10,7 +11,8 @@ import { runInPane } from "./tmux/turn.ts";
 /** The `tmux` runner. */
 export const runner: Runner = {
   isModel: true,
-  vendorCli: "claude",
+  ...CLAUDE_CODE,
+  reports: "tokens",
   takesAnyProgram: true,
   batchBytes: BATCH_BYTES,
   adopts: true,

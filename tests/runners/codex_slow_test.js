@@ -27,7 +27,7 @@ modelTest(
     await spawnModel(fleet, "a", "codex");
     model.script({ shell: "true" }, { status: 500 });
     await ask(fleet, "a", "go");
-    assertEquals(await outcomes(fleet, "a"), ["failed", "ok"]);
+    assertEquals(await outcomes(fleet, "a"), ["deferred", "ok"]);
     assertEquals((await fleet.agent("a")).usage.input_tokens, model.charged.input);
   },
 );

@@ -13,17 +13,18 @@ export function useModel(fleet, model) {
 
 /** As `fleetTest`. The body gets the fleet and its `MockModel`. */
 export function modelTest(name, body, options) {
-  fleetTest(name, async (fleet) => {
+  fleetTest(name, async (fleet, t) => {
     await using model = new MockModel();
     useModel(fleet, model);
-    await body(fleet, model);
+    await body(fleet, model, t);
   }, options);
 }
 
-/** Creates an agent that retries without delay. An `acp` one is Gemini CLI. */
+/** Creates an agent that retries without delay, unless given one. An `acp` one is Gemini CLI. */
 export function spawnModel(fleet, name, runner, flags = []) {
   const program = runner === "acp" ? ["--", "gemini", "--acp"] : [];
-  return fleet.ok(["spawn", name, "--runner", runner, "--retry-delay", "0", ...flags, ...program]);
+  const delay = flags.some((flag) => flag.startsWith("--retry-delay")) ? [] : ["--retry-delay=0"];
+  return fleet.ok(["spawn", name, "--runner", runner, ...delay, ...flags, ...program]);
 }
 
 /** Sends a message, and returns the answer. */

@@ -8,15 +8,27 @@ import {
 } from "@std/assert";
 import { join } from "@std/path";
 import { isRunning, readProcess } from "../../lib/process/table.ts";
+import { causeSuite } from "./cause_suite.js";
 import { until } from "./fleet.js";
 import { ask, logged, modelTest, outcomes, spawnModel } from "./model_fleet.js";
-import { MockModel } from "./models/mod.ts";
 
 const SESSIONS = {
   claude: ".claude/projects",
   codex: ".codex/sessions",
   gemini: ".gemini/tmp",
   acp: ".gemini/tmp",
+  opencode: ".local/share/opencode",
+  copilot: ".copilot/session-state",
+};
+const OTHER_MODELS = { claude: "claude-haiku-4-5", opencode: "mock/other-model" };
+
+/** Each CLI's call that writes a file. */
+const WRITES = {
+  claude: (file_path) => ({ tool: "Write", input: { file_path, content: "x" } }),
+  codex: (path) => ({ shell: `echo x > ${path}` }),
+  gemini: (file_path) => ({ tool: "write_file", input: { file_path, content: "x" } }),
+  opencode: (filePath) => ({ tool: "write", input: { filePath, content: "x" } }),
+  copilot: (path) => ({ tool: "create", input: { path, file_text: "x" } }),
 };
 
 /** Ends the owner and all that it started at once, as a power cut would. */
@@ -41,7 +53,7 @@ export function modelSuite(runner, typed = (text) => text) {
   test(
     "three turns in separate processes are one conversation, and their usage adds up",
     async (fleet, model) => {
-      const other = runner === "claude" ? "claude-haiku-4-5" : "gemini-3.8-flash";
+      const other = OTHER_MODELS[runner] ?? "gemini-3.8-flash";
       fleet.write("rules.md", "\ufeffBe brief.\r\n");
       await spawn(fleet, "--instructions", "rules.md", "--model", other, "--permissions", "full");
       model.script({ say: "answer one" }, { shell: "env > env.txt" }, { say: "answer two" }, {
@@ -70,7 +82,10 @@ export function modelSuite(runner, typed = (text) => text) {
         1,
       );
       assertEquals(transcript.match(/Your instructions:\nBe brief\.\n/g).length, 1);
-      assertEquals(new Set(model.requests.map((request) => request.model)), new Set([other]));
+      assertEquals(
+        new Set(model.requests.map((request) => request.model)),
+        new Set([other.replace("mock/", "")]),
+      );
       const env = fleet.read("env.txt");
       assertMatch(env, /^ROUSE_AGENT=cli\/a$/m);
       assertMatch(env, /^MINE=kept$/m);
@@ -135,40 +150,7 @@ export function modelSuite(runner, typed = (text) => text) {
     },
   );
 
-  test(
-    "401 blocks until resume, 429 waits and uses no attempt, 500 is retried",
-    async (fleet, model) => {
-      await spawn(fleet, "--max-attempts", "2");
-      model.script({ status: 401, message: "bad key" }, { status: 429 }, { status: 500 });
-      await fleet.fails(["send", "a", "go", "--wait"], 1, "agent_halted");
-      await fleet.ok(["deliver"]);
-      await fleet.quiet();
-      const { state, reason, pending } = await fleet.agent("a");
-      assertEquals([state, pending, model.requests.length], ["blocked", 1, 1]);
-      assertMatch(reason, /bad key[^]*rouse resume cli\/a/);
-      const [notice] = await fleet.ok(["inbox"]);
-      assertEquals(notice.outcome, "blocked");
-      assertStringIncludes(notice.text, "bad key");
-
-      await fleet.ok(["resume", "a"]);
-      await fleet.ok(["wait"]);
-      assertEquals(await outcomes(fleet, "a"), ["failed", "deferred", "failed", "ok"]);
-      assertEquals((await logged(fleet, "a", "Waiting"))[0].reason, "rate_limit");
-    },
-  );
-
-  test("a refused connection fails the turn, and the mail can be retried", async (fleet, model) => {
-    await spawn(fleet, "--max-attempts", "1");
-    await model[Symbol.asyncDispose]();
-    assertEquals((await fleet.run(["send", "a", "go", "--wait"])).code, 1);
-    const [dead] = await fleet.mail("a");
-    assertEquals(dead.state, "dead");
-    assertMatch(dead.reason, /connection|fetch failed/i);
-
-    await using _back = new MockModel(+new URL(model.url).port);
-    await fleet.ok(["queue", "retry", dead.id]);
-    assertEquals((await fleet.ok(["queue", "open", dead.id, "--wait"]))[0].answer, "ok");
-  });
+  causeSuite(runner);
 
   test(
     "mail that looks like a command stays text, and 500 KB arrive whole",
@@ -235,11 +217,7 @@ export function modelSuite(runner, typed = (text) => text) {
   test(
     "edit is the default and stays in its directory, and read-only binds a resumed turn",
     async (fleet, model) => {
-      const write = (file_path) =>
-        runner === "codex" ? { shell: `echo x > ${file_path}` } : {
-          tool: runner === "claude" ? "Write" : "write_file",
-          input: { file_path, content: "x" },
-        };
+      const write = WRITES[runner] ?? WRITES.gemini;
       await spawn(fleet);
       const outside = { shell: `node -e 'fs.writeFileSync("../by-shell", "x")'` };
       model.script(write(fleet.path("inside")), write(fleet.path("../outside")), outside);
@@ -252,12 +230,10 @@ export function modelSuite(runner, typed = (text) => text) {
         fleet.read(name)
       );
       assertEquals(made, ["inside"]);
-      if (runner === "codex") return;
       const turns = await logged(fleet, "a", "TurnEnded");
-      assert(turns.length > 0);
-      for (const { denied_tools } of turns) {
-        assertMatch(denied_tools.join(), /Bash|run_shell_command|by-shell|> later/);
-      }
+      assertMatch(turns[0].caveats.join("\n"), /^Refused: .*outside[^]*^Refused: .*by-shell/m);
+      assertMatch(turns[1].caveats.join("\n"), /^Refused: .*echo x > later/m);
+      for (const { denied_tools } of turns) assert(denied_tools.length > 0);
     },
   );
 }

@@ -1,19 +1,19 @@
 // Interactive Claude Code. Its hooks say what happened, and its screen what a key would do.
-import type { Usage } from "../../../schemas/parts.ts";
 import type { Env } from "../../util/environment.ts";
 import { sleep } from "../../util/time.ts";
+import { judge } from "../causes.ts";
 import { claudeOptions } from "../claude_options.ts";
-import { loginFailed } from "../conversation.ts";
+import { endOfJournal } from "../journal.ts";
 import type { Outcome } from "../outcome.ts";
 import type { RunnerContext } from "../runner.ts";
 import { type Advice, Adviser, askAdvice } from "./advisory.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { installHooks } from "./hooks.ts";
-import { A_MOMENT, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
+import { A_MOMENT, type Account, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
 import type { Pane, View } from "./pane.ts";
 import { excerpt, readScreen, type Screen, squeeze } from "./screen.ts";
 import { forClaudeCode } from "./text.ts";
-import { endOfTranscript, usageOf } from "./transcript.ts";
+import { accountOf } from "./transcript.ts";
 
 const HOOKS_DUE_MS = 30_000;
 const ENTER = { tries: 3, apartMs: 1500 };
@@ -119,7 +119,7 @@ export class ClaudeCode implements Occupant {
   }
 
   paste(_view: View, handover: Handover): Promise<void> {
-    const transcript = endOfTranscript(this.files.field("started", "transcript_path"));
+    const transcript = endOfJournal(this.files.field("started", "transcript_path"));
     this.files.note(handover, { transcript });
     return this.pane.paste(tailOf(handover.token));
   }
@@ -200,16 +200,14 @@ export class ClaudeCode implements Occupant {
 
   judge({ failed, result, error }: Sentinel): Outcome {
     if (!failed) return { outcome: "ok", result };
-    const reason = result ?? `Claude Code reports ${error ?? "a failure"}.`;
-    if (error === "rate_limit") return { outcome: "rate_limited", reason };
-    const account = error === "authentication_failed" || error === "billing_error";
-    return account ? loginFailed(this.context, reason) as Outcome : { outcome: "failed", reason };
+    const text = result ?? `Claude Code reports ${error ?? "a failure"}.`;
+    return judge(this.context, { text, kinds: [error] });
   }
 
-  async usage({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Usage | undefined> {
+  async account({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Account> {
     const path = this.files.field("accepted", "transcript_path");
     const prompt = this.files.field("accepted", "prompt_id");
-    if (path && prompt) return await usageOf({ path, from, prompt }, result);
+    return path && prompt ? await accountOf({ path, from, prompt }, result) : {};
   }
 
   async askToLeave(view: View): Promise<boolean> {

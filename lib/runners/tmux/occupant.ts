@@ -1,5 +1,4 @@
 // What differs between Claude Code and any other program in a pane.
-import type { Usage } from "../../../schemas/parts.ts";
 import type { Env } from "../../util/environment.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Handover, Sentinel } from "./files.ts";
@@ -15,6 +14,9 @@ export const A_MOMENT: Wait = { wait: "a moment" };
 export function person(why: string): Wait {
   return { wait: "person", why };
 }
+
+/** What a turn has cost, and what it was refused. */
+export type Account = Pick<Outcome, "usage" | "denied_tools" | "caveats">;
 
 /** The program in a pane. It is asked at each look, and may keep track of what it has seen. */
 export interface Occupant {
@@ -36,8 +38,8 @@ export interface Occupant {
   hasTaken(handover: Handover): boolean;
   /** What a sentinel means. */
   judge(sentinel: Sentinel): Outcome;
-  /** What the turn has cost, if it tells. */
-  usage?(handover: Handover, outcome: Outcome): Promise<Usage | undefined>;
+  /** What it tells of a turn that has ended. */
+  account?(handover: Handover, outcome: Outcome): Promise<Account>;
   /** Asks the program to exit, if there is a safe way. Returns whether it has asked. */
   askToLeave(view: View): Promise<boolean>;
 }

@@ -1,23 +1,18 @@
-// A turn's tokens. No hook reports them, but Claude Code writes each answer's into its transcript.
-import type { Usage } from "../../../schemas/parts.ts";
-import { attempt } from "../../util/files.ts";
-import { readLines } from "../../util/lines.ts";
+// A turn's tokens and refusals. No hook reports them, but Claude Code writes them into its transcript.
 import { sleep } from "../../util/time.ts";
-import { parseObject } from "../../util/json_line.ts";
+import { refusedCall } from "../caveats.ts";
+import { type Block, isWithheld, type Tokens, tokensOf } from "../claude_code.ts";
+import { readJournal } from "../journal.ts";
+import type { Account } from "./occupant.ts";
 
 /** The transcript is written in batches, so the last answer may come after the Stop hook. */
 const LATE_MS = 2000;
 
-interface Answer {
-  id: string;
-  usage?: Record<string, number>;
-  content?: { text?: string }[];
-}
-
 interface Entry {
   type?: string;
   promptId?: string;
-  message?: Answer;
+  toolDenialKind?: string;
+  message?: { id: string; usage?: Tokens; content?: Block[] | string };
 }
 
 /** A prompt in a transcript, somewhere after the byte `from`. */
@@ -27,41 +22,40 @@ export interface Place {
   prompt: string;
 }
 
-/** Where the next entry of a transcript will begin. */
-export function endOfTranscript(path: string | undefined): number {
-  return (path && attempt(() => Deno.statSync(path).size)) || 0;
-}
-
-async function answersTo({ path, from, prompt }: Place): Promise<Answer[]> {
-  const file = await Deno.open(path);
-  await file.seek(from, Deno.SeekMode.Start);
+async function read({ path, from, prompt }: Place): Promise<Account & { said?: string }> {
   // An answer has an entry for each of its blocks.
-  const answers = new Map<string, Answer>();
+  const answers = new Map<string, Tokens>();
+  const calls = new Map<string | undefined, Block>();
+  const refused: Block[] = [];
   let current: string | undefined;
-  for await (const { lines } of readLines(file.readable)) {
-    for (const { type, promptId, message } of lines.map((line): Entry => parseObject(line) ?? {})) {
-      if (type === "user") current = promptId ?? current;
-      if (current === prompt && message?.usage) answers.set(message.id, message);
+  let said: string | undefined;
+  for await (const { type, promptId, message, toolDenialKind } of readJournal<Entry>(path, from)) {
+    if (type === "user") current = promptId ?? current;
+    if (current !== prompt || !message || (type !== "user" && type !== "assistant")) continue;
+    if (message.usage) answers.set(message.id, message.usage);
+    for (const block of Array.isArray(message.content) ? message.content : []) {
+      if (type === "assistant") said = block.text?.trim();
+      if (block.type === "tool_use") calls.set(block.id, block);
+      const call = calls.get(block.tool_use_id);
+      if (call && (toolDenialKind || isWithheld(block))) refused.push(call);
     }
   }
-  return [...answers.values()];
+  const sum: Tokens = {};
+  for (const [name, count] of [...answers.values()].flatMap(Object.entries)) {
+    if (typeof count === "number") sum[name] = (sum[name] ?? 0) + count;
+  }
+  return {
+    said,
+    usage: answers.size > 0 ? tokensOf(sum) : undefined,
+    denied_tools: [...new Set(refused.map(({ name }) => name!))],
+    caveats: refused.map(({ name, input }) => refusedCall(name!, input)),
+  };
 }
 
-/** The tokens of the answers to a prompt, up to `result` if there is one. Sub-agents are left out. */
-export async function usageOf(place: Place, result?: string | null): Promise<Usage | undefined> {
-  let answers: Answer[];
+/** What followed a prompt, up to `result` if there is one. Sub-agents are left out. */
+export async function accountOf(place: Place, result?: string | null): Promise<Account> {
   for (const end = Date.now() + LATE_MS;; await sleep(15)) {
-    answers = await answersTo(place).catch(() => []);
-    const said = answers.at(-1)?.content?.at(-1)?.text?.trim();
-    if (!result || (said && result.trim().endsWith(said)) || Date.now() > end) break;
+    const { said, ...account } = await read(place);
+    if (!result || (said && result.trim().endsWith(said)) || Date.now() > end) return account;
   }
-  if (answers.length === 0) return undefined;
-  const sum = (name: string): number =>
-    answers.reduce((sum, it) => sum + (it.usage![name] ?? 0), 0);
-  const cached = sum("cache_read_input_tokens");
-  return {
-    input_tokens: sum("input_tokens") + sum("cache_creation_input_tokens") + cached,
-    cached_input_tokens: cached,
-    output_tokens: sum("output_tokens"),
-  };
 }

@@ -37,7 +37,9 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
     throw error;
   });
   files.remove("token");
-  const outcome: Outcome = { ...ended, usage: await session.occupant.usage?.(handover, ended) };
+  const outcome: Outcome = { ...ended, ...await session.occupant.account?.(handover, ended) };
+  // Claude Code would go on by itself when the limit lifts, and the mail would then run twice.
+  if (outcome.outcome === "rate_limited") await session.close();
   if (outcome.outcome !== "ok") files.remove("introduced");
   else {
     outcome.memory = session.settledNotes;

@@ -1,6 +1,7 @@
 // The real Claude Code in a real pane, when the API, the pane or the owner fails.
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { attempt } from "../../../lib/util/files.ts";
+import { causeSuite } from "../../support/cause_suite.js";
 import { ofType, until } from "../../support/fleet.js";
 import { ask, modelTest, spawnModel } from "../../support/model_fleet.js";
 import {
@@ -17,6 +18,8 @@ const paneTest = (name, body) => modelTest(`tmux: ${name}`, body, NEEDS_TMUX);
 const count = (text, part) => text.split(part).length - 1;
 const claudeProcesses = (fleet) =>
   fleet.processes().filter(({ name, ROUSE_TURN }) => ROUSE_TURN && /claude/.test(name));
+
+causeSuite("tmux", NEEDS_TMUX);
 
 async function pasteAndKillOwner(fleet, text) {
   const pane = paneOf(fleet);
@@ -41,7 +44,7 @@ paneTest(
     model.script({ status: 500 }, { status: 429 }, { status: 401 }, { say: "at last" });
     await fleet.ok(["send", "a", "hello"]);
     const ends = await turnEnds(fleet, "a", 3);
-    assertEquals(ends.map(({ outcome }) => outcome), ["failed", "deferred", "failed"]);
+    assertEquals(ends.map(({ outcome }) => outcome), ["deferred", "deferred", "failed"]);
     assertMatch(ends[0].reason, /500/);
     const sentinel = JSON.parse(Deno.readTextFileSync(runnerFile(fleet, "sentinel")));
     assertEquals(sentinel.completion_reason, "stop_failure");

@@ -1,0 +1,44 @@
+// GitHub Copilot CLI, over the Agent Client Protocol.
+import type { Env } from "../util/environment.ts";
+import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
+import { speakAcp } from "./acp_process.ts";
+import { byUuid, modelRunner } from "./conversation.ts";
+import { CopilotDialect } from "./copilot_dialect.ts";
+import type { Runner, RunnerContext } from "./runner.ts";
+
+/** What every start needs, headless or not, since a resume keeps none of it. */
+function launch({ definition }: RunnerContext): { args: string[]; env: Env } {
+  const { model, permissions } = definition;
+  const git = mayCommit(definition) ? COMMITTING.map((it) => `shell(${it})`) : [];
+  return {
+    args: [
+      "--no-auto-update",
+      ...(model ? [`--model=${model}`] : []),
+      ...["rouse", ...git].map((rule) => `--allow-tool=${rule}`),
+      // Denied by name too, or an approval that the user once saved would allow it.
+      ...(permissions === "read-only" ? ["--deny-tool=write"] : []),
+      ...(permissions === "full" ? ["--allow-all"] : []),
+    ],
+    // Whoever wakes the agent may have it set.
+    env: permissions === "full" ? {} : { COPILOT_ALLOW_ALL: "false" },
+  };
+}
+
+/** The `copilot` runner. */
+export const runner: Runner = modelRunner(
+  byUuid((exchange) => {
+    const { args, env } = launch(exchange.turn);
+    const dialect = () => new CopilotDialect(exchange, true);
+    return speakAcp(exchange, { args: ["--acp", ...args], env, dialect });
+  }),
+  {
+    vendorCli: "copilot",
+    oldestVersion: "1.0.102",
+    reports: "tokens",
+    open(context, id) {
+      const { args, env } = launch(context);
+      const { program, args: own } = context.definition;
+      return { command: [program, ...args, ...own, `--resume=${id}`], env };
+    },
+  },
+);

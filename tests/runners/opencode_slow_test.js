@@ -1,0 +1,3 @@
+import { modelSuite } from "../support/model_suite.js";
+
+modelSuite("opencode");
