@@ -69,6 +69,8 @@ export interface Definition {
   check?: string;
   /** The setup of the worktrees that it and the agents below it ask for. */
   setup_workers?: string;
+  /** The names of the variables by which its creator paid for models. It inherits no others. */
+  paid_by?: string[];
   /** Set if `spawn` made the directory. */
   worktree: Worktree | null;
 }

@@ -1,7 +1,7 @@
 // What `doctor` prints.
 import * as z from "zod/mini";
-import { pidFile } from "./pid_file.ts";
 import { count, hierarchy } from "./parts.ts";
+import { pidFile } from "./pid_file.ts";
 
 /** One check that passed, or one thing that it found wrong. */
 export const Check = z.strictObject({
@@ -15,6 +15,9 @@ export const Check = z.strictObject({
     "blocked",
     "dead_mail",
     "programs",
+    "versions",
+    "conversations",
+    "spend",
   ]),
   ok: z.boolean(),
   message: z.string(),

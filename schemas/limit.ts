@@ -9,5 +9,7 @@ export const Limit = z.strictObject({
   default: z.nullable(z.number()),
   /** Only for limits that have one figure for the whole fleet. */
   used: z.optional(z.number()),
+  /** The agents that do not report what this limit counts, and so spend unseen. */
+  uncounted: z.optional(z.array(z.string())),
 });
 export type Limit = z.infer<typeof Limit>;

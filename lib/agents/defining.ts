@@ -10,6 +10,7 @@ import { isReserved } from "../identity/inheritance.ts";
 import { findProgram, isDirectory } from "../process/programs.ts";
 import { shimsDirectory } from "../process/self.ts";
 import { afterUpgrades } from "../process/upgrades.ts";
+import { payingVariables } from "../runners/payer.ts";
 import { loadRunner } from "../runners/registry.ts";
 import type { Runner } from "../runners/runner.ts";
 import { byteLength } from "../util/bytes.ts";
@@ -149,7 +150,11 @@ export async function define(
     const path = options.instructions;
     definition.instructions = path ? await readInstructions(context, path) : null;
   }
+  const paidBy = old ? old.paid_by : payingVariables(context.env);
+  if (paidBy && traits.isModel) definition.paid_by = paidBy;
   await traits.check?.(definition);
+  const caveat = (!kept || options.permissions) && traits.permissionsCaveat?.(definition);
+  if (caveat) context.warn("permissions_not_enforced", caveat);
   return definition;
 }
 

@@ -2,6 +2,7 @@ import { inheritable } from "../identity/inheritance.ts";
 import type { LogWriter } from "../logs/writer.ts";
 import { installShim } from "../process/self.ts";
 import { afterUpgrades } from "../process/upgrades.ts";
+import { keepPayer } from "../runners/payer.ts";
 import type { RunnerContext } from "../runners/runner.ts";
 import { type AgentRecord, standingTurn } from "../store/agents.ts";
 import { saveConversation, setWaiting } from "../store/end_turn.ts";
@@ -33,19 +34,18 @@ export async function runnerContext(
   shared.set(context, common);
   const definition = afterUpgrades(agent.definition!, context.env.PATH);
   let waitingFor: string | null = null;
+  const directory = runnerDirectory(home, agent);
+  const envFile = readsEnvFile ? await readAgentEnvFile(agent) : {};
+  const env = agentEnvironment({ ...agent, definition }, { ...common, envFile, home });
   return {
     agent: agent.address,
     definition,
     continuation: agent.continuation,
     memory: agent.memory,
-    env: agentEnvironment({ ...agent, definition }, {
-      ...common,
-      envFile: readsEnvFile ? await readAgentEnvFile(agent) : {},
-      home,
-    }),
+    env: keepPayer({ definition, directory, env }),
     standingTurn: standingTurn(agent),
     home,
-    directory: runnerDirectory(home, agent),
+    directory,
     rouse: common.rouse,
     signal,
     remember: (continuation, memory) =>

@@ -15,23 +15,11 @@ import { listMessages } from "../store/message_items.ts";
 import { shellQuote, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
 import { findOrphans } from "./orphans.ts";
-
-type Problem = { message: string; mend: string | null; agent?: string };
+import { checkVendors } from "./vendors.ts";
+import { type Problem, verdict } from "./verdict.ts";
 
 const EVERYONE = subtree(ROOT, true);
 const MOVE_HOME = "export ROUSE_HOME=/a/directory/on/a/local/disk";
-
-/** An item for each problem, or a single one that says `fine`. */
-function verdict(check: Check["check"], fine: string, problems: Problem[] = []): Check[] {
-  if (problems.length === 0) return [{ type: "Check", check, ok: true, message: fine, mend: null }];
-  return problems.map(({ agent, ...problem }) => ({
-    type: "Check",
-    check,
-    ok: false,
-    ...problem,
-    ...(agent && { agent_instance_hierarchy: agent }),
-  }));
-}
 
 async function locksExclude(probe: string): Promise<boolean> {
   {
@@ -158,4 +146,5 @@ export async function* runChecks(context: Context): AsyncGenerator<Check[] | Err
   yield verdict("blocked", "No agent is blocked or held.", blocked);
   yield verdict("dead_mail", "No message is dead.", dead_mail);
   yield verdict("programs", "Every agent has its program, directory and env file.", programs);
+  yield await checkVendors(context);
 }

@@ -6,6 +6,7 @@ import { waitForAttachedCli } from "./attached.ts";
 import { sentence } from "./causes.ts";
 import { Exchange, type Exit, type Notes, silenceTimeout, type Verdict } from "./exchange.ts";
 import type { Outcome } from "./outcome.ts";
+import { settlePayer, wayOf } from "./payer.ts";
 import { BATCH_BYTES, formatPrompt, preamble } from "./prompt.ts";
 import type { Runner, RunnerContext, Turn } from "./runner.ts";
 
@@ -33,7 +34,7 @@ export function modelRunner(speak: Speak, { open, id = UUID, ...traits }: Vendor
     batchBytes: BATCH_BYTES,
     check: ({ env }) => void silenceTimeout(env),
     prepare: open && waitForAttachedCli,
-    run: (turn) => converse(turn, speak),
+    run: async (turn) => settlePayer(turn, await wayOf(turn), await converse(turn, speak)),
     attach: open && ((context) => Promise.resolve(open(context, conversationOf(context, id)))),
   };
 }

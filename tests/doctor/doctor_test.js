@@ -62,6 +62,9 @@ fleetTest("doctor names each fault with the command that mends it", async (fleet
     ["blocked", true, null],
     ["dead_mail", false, "rouse queue retry 1"],
     ["programs", false, "rouse update cli/gone --program PATH"],
+    ["versions", true, null],
+    ["conversations", true, null],
+    ["spend", true, null],
   ]);
   assertEquals(handedOver(fleet), ["hello#1"]);
 

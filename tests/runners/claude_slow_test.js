@@ -4,6 +4,7 @@ import { until } from "../support/fleet.js";
 import { repository, sh } from "../support/git.js";
 import { ask, logged, modelTest, outcomes, spawnModel } from "../support/model_fleet.js";
 import { modelSuite } from "../support/model_suite.js";
+import { FULL_PROGRAMS } from "../support/models/mod.ts";
 
 modelSuite("claude");
 
@@ -74,6 +75,10 @@ modelTest(
     await spawnModel(fleet, "a", "claude", ["--permissions", "full"]);
     model.script({ tool: "Bash", input: { command: "sleep 600", run_in_background: true } });
     assertEquals(await ask(fleet, "a", "one"), "ok");
+    assertEquals((await fleet.agent("a")).last_turn.caveats, [
+      "Killed before it finished: Bash: sleep 600",
+    ]);
+    assertMatch(model.requests[0].latest, /in the background are killed/);
 
     model.script({ shell: "true" }, { hang: true });
     await fleet.ok(["send", "a", "two"]);
@@ -118,3 +123,66 @@ modelTest("claude: below full it makes no worktree and schedules nothing", async
   }
   assertEquals(model.requests.length, 6);
 });
+
+modelTest(
+  "claude: a turn waits for its sub-agents, and says so if one is killed",
+  async (fleet, model) => {
+    const delegate = {
+      tool: "Agent",
+      input: { description: "dig", prompt: "DIG", run_in_background: true },
+    };
+    await spawnModel(fleet, "a", "claude", ["--permissions=full"]);
+    const promised = Promise.withResolvers();
+    model.script(delegate);
+    model.respond = async ({ transcript, latest, toolResult }) => {
+      if (transcript.includes("You are the agent")) {
+        promised.resolve();
+        return { say: latest.includes("FOUND") ? latest.match(/FOUND \w+/)[0] : "I will report." };
+      }
+      await promised.promise;
+      return toolResult
+        ? { say: `FOUND ${toolResult}` }
+        : { shell: "echo $CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS" };
+    };
+    assertEquals(await ask(fleet, "a", "go"), "FOUND 0");
+    assertEquals((await fleet.agent("a")).last_turn.caveats, undefined);
+
+    await spawnModel(fleet, "b", "claude", ["--env=CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=1"]);
+    model.script(delegate);
+    model.respond = ({ transcript }) =>
+      transcript.includes("You are the agent") ? { say: "I will report." } : { hang: true };
+    await ask(fleet, "b", "go");
+    assertEquals((await fleet.agent("b")).last_turn.caveats, ["Killed before it finished: dig"]);
+  },
+);
+
+modelTest("claude: no tool promises a wake-up, even at full", async (fleet) => {
+  await spawnModel(fleet, "a", "claude", ["--permissions=full"]);
+  await ask(fleet, "a", "go");
+  const [{ event: { tools } }] = (await logged(fleet, "a", "Event")).filter(({ event }) =>
+    event.subtype === "init"
+  );
+  assertEquals(tools.filter((name) => /^(Bash|ScheduleWakeup|CronCreate|Monitor)$/.test(name)), [
+    "Bash",
+  ]);
+});
+
+modelTest(
+  "claude: the oldest version reports its cost, and its lost transcript blocks",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "claude", [
+      "--program",
+      FULL_PROGRAMS["claude-oldest"],
+      "--max-attempts=1",
+    ]);
+    for (const text of ["one", "two", "three"]) await ask(fleet, "a", text);
+    const total = (await logged(fleet, "a", "Event")).at(-1).event.total_cost_usd;
+    const { cost_usd, input_tokens } = (await fleet.agent("a")).usage;
+    assert(total > 0 && Math.abs(cost_usd - total) < 1e-8, `${cost_usd} is not ${total}`);
+    assertEquals(input_tokens, model.charged.input);
+
+    Deno.removeSync(join(fleet.env.HOME, ".claude/projects"), { recursive: true });
+    const { message } = await fleet.fails(["send", "a", "four", "--wait"], 1, "agent_halted");
+    assertMatch(message, /No conversation found.*--reset/);
+  },
+);

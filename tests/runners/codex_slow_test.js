@@ -132,3 +132,14 @@ modelTest(
     }
   },
 );
+
+modelTest("codex: a command that the turn's end kills is told of", async (fleet, model) => {
+  await spawnModel(fleet, "a", "codex");
+  model.script({ tool: "exec_command", input: { cmd: "sleep 600", yield_time_ms: 250 } });
+  await ask(fleet, "a", "go");
+  assertMatch(
+    (await fleet.agent("a")).last_turn.caveats.join(),
+    /^Killed before it finished: .*sleep 600/,
+  );
+  assertEquals(model.requests[0].tools.filter((name) => /goal/.test(name)), []);
+});

@@ -26,7 +26,7 @@ modelTest(
 modelTest(
   "gemini: a success for which the model was never asked is no receipt",
   async (fleet, model) => {
-    await spawnModel(fleet, "a", "gemini", ["--max-attempts", "1"]);
+    await spawnModel(fleet, "a", "gemini", []);
     await fleet.run(["send", "a", "--file", "-", "--wait"], { input: "word ".repeat(838_860) });
     const [{ state, reason }] = await fleet.mail("a");
     assertEquals([model.requests.length, state], [0, "dead"]);
@@ -43,4 +43,14 @@ modelTest("gemini: a quota waits for as long as the service says", async (fleet,
   const waiting = await until(async () => (await fleet.agent("a")).waiting);
   const from = Date.parse(waiting.until) - 3_600_000;
   assert(waiting.reason === "rate_limit" && before <= from && from <= Date.now());
+});
+
+modelTest("gemini: a command left in the background is told of", async (fleet, model) => {
+  await spawnModel(fleet, "a", "gemini", ["--permissions=full"]);
+  model.script({ tool: "run_shell_command", input: { command: "sleep 600", is_background: true } });
+  await ask(fleet, "a", "go");
+  assertMatch(
+    (await fleet.agent("a")).last_turn.caveats.join(),
+    /^Left in the background.*sleep 600/,
+  );
 });

@@ -1,8 +1,8 @@
 // The quick checks of the model runners: one real CLI, and stand-ins for what no real one does on
 // demand. tests/full/ has the rest.
 import { assertEquals, assertMatch } from "@std/assert";
-import { join } from "@std/path";
-import { fleetTest, ROOT } from "../support/fleet.js";
+import { chunk, heard, spawnAcp } from "../support/acp_fleet.js";
+import { fleetTest } from "../support/fleet.js";
 import { ask, logged, modelTest, spawnModel } from "../support/model_fleet.js";
 
 modelTest("a later message carries on a Claude Code conversation", async (fleet, model) => {
@@ -66,32 +66,6 @@ fleetTest("a silence timeout that is no duration is refused at spawn", async (fl
   const flags = ["--runner", "acp", "--env", "ROUSE_SILENCE_TIMEOUT=soon", "--", "true"];
   await fleet.fails(["spawn", "a", ...flags], 2, "bad_duration");
 });
-
-function spawnAcp(fleet, script, flags = [], name = "a") {
-  const agent = [
-    join(ROOT, "scripts/deno"),
-    "run",
-    "-A",
-    "--no-config",
-    join(ROOT, "tests/support/scripted_acp.js"),
-  ];
-  return fleet.ok([
-    "spawn",
-    name,
-    "--runner",
-    "acp",
-    "--max-attempts",
-    "1",
-    ...flags,
-    "--",
-    ...agent,
-    JSON.stringify(script),
-  ]);
-}
-
-const heard = (fleet) =>
-  fleet.read("heard.jsonl").trim().split("\n").map((line) => JSON.parse(line));
-const chunk = (text) => ({ sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
 
 fleetTest(
   "an ACP agent is resumed, given its model, answered by its level, and ended if it stays",

@@ -1,3 +1,3 @@
-import { modelSuite } from "../support/model_suite.js";
+import { presetSuite } from "../support/preset_suite.js";
 
-modelSuite("opencode");
+presetSuite("opencode", { OPENCODE_PERMISSION: '{"bash":"allow","*":"allow"}' });

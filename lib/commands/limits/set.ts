@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { DEFAULT_LIMITS, type LimitName } from "../../../schemas/default_limits.ts";
 import { badInput } from "../../../schemas/error.ts";
 import { required } from "../../../schemas/requests.ts";
-import { limitItems } from "../../agents/status.ts";
+import { limitsWithUncounted } from "../../agents/uncounted.ts";
 import { recordAction } from "../../identity/ledger.ts";
 import { requirePerson } from "../../identity/session.ts";
 import { command } from "../../requests/command.ts";
@@ -64,6 +64,6 @@ export default command({
       }
       done = await setLimits(store, values, limits);
     }
-    yield (await limitItems(context)).filter(({ key }) => key in values);
+    yield (await limitsWithUncounted(context)).filter(({ key }) => key in values);
   },
 });

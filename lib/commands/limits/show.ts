@@ -1,4 +1,4 @@
-import { limitItems } from "../../agents/status.ts";
+import { limitsWithUncounted } from "../../agents/uncounted.ts";
 import { command } from "../../requests/command.ts";
 
 export default command({
@@ -7,6 +7,6 @@ export default command({
   fields: {},
   items: ["Limit"],
   async *run(_request, context) {
-    yield await limitItems(context);
+    yield await limitsWithUncounted(context);
   },
 });

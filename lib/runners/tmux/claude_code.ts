@@ -9,7 +9,15 @@ import type { RunnerContext } from "../runner.ts";
 import { type Advice, Adviser, askAdvice } from "./advisory.ts";
 import type { Files, Handover, Sentinel } from "./files.ts";
 import { installHooks } from "./hooks.ts";
-import { A_MOMENT, type Account, type Occupant, person, Stopwatch, type Wait } from "./occupant.ts";
+import {
+  A_MOMENT,
+  type Account,
+  type Occupant,
+  person,
+  question,
+  Stopwatch,
+  type Wait,
+} from "./occupant.ts";
 import type { Pane, View } from "./pane.ts";
 import { excerpt, readScreen, type Screen, squeeze } from "./screen.ts";
 import { forClaudeCode } from "./text.ts";
@@ -106,7 +114,7 @@ export class ClaudeCode implements Occupant {
     }
     const overdue = this.#steadyFor > HOOKS_DUE_MS;
     if (screen.draft === null && (overdue || screen.above.trim())) {
-      return person("Claude Code has a question before it starts");
+      return question("Claude Code has a question before it starts");
     }
     if (!overdue) return A_MOMENT;
     throw new Error(
@@ -237,5 +245,5 @@ function interrupted(reason: string): Outcome {
 }
 
 function dialog(advice?: Advice): Wait {
-  return person(`A dialog is open${advice?.waitingFor ? ` (${advice.waitingFor})` : ""}`);
+  return question(`A dialog is open${advice?.waitingFor ? ` (${advice.waitingFor})` : ""}`);
 }

@@ -5,7 +5,7 @@ import type { Handover, Sentinel } from "./files.ts";
 import type { View } from "./pane.ts";
 
 /** Why there is nothing to do just now: only time is needed, or a person, for the reason given. */
-export type Wait = { wait: "a moment" } | { wait: "person"; why: string };
+export type Wait = { wait: "a moment" } | { wait: "person"; why: string; mayBeAway?: boolean };
 
 /** Only time is needed. */
 export const A_MOMENT: Wait = { wait: "a moment" };
@@ -17,6 +17,11 @@ export function person(why: string): Wait {
 
 /** What a turn has cost, and what it was refused. */
 export type Account = Pick<Outcome, "usage" | "denied_tools" | "caveats">;
+
+/** A person is needed who may not be looking, since the program has asked of its own accord. */
+export function question(why: string): Wait {
+  return { wait: "person", why, mayBeAway: true };
+}
 
 /** The program in a pane. It is asked at each look, and may keep track of what it has seen. */
 export interface Occupant {

@@ -6,6 +6,7 @@ import { ticks } from "../../util/bell.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { sleep } from "../../util/time.ts";
 import type { Memory } from "../outcome.ts";
+import { wayOf } from "../payer.ts";
 import type { RunnerContext } from "../runner.ts";
 import { AnyProgram } from "./any_program.ts";
 import { ClaudeCode } from "./claude_code.ts";
@@ -63,7 +64,8 @@ export class Session {
     const why = wait?.wait === "person" ? wait.why : null;
     if (this.#waiting.unchanged(why) < REPORT_AFTER_MS && why) return;
     const { agent, waitingForPerson } = this.context;
-    await waitingForPerson(why && `${why}: see "rouse attach ${agent}".`);
+    const mayBeAway = wait?.wait === "person" && wait.mayBeAway;
+    await waitingForPerson(why && `${why}: see "rouse attach ${agent}".`, mayBeAway);
   }
 
   /** What keeps mail from being pasted now, or null. */
@@ -130,6 +132,7 @@ export class Session {
     await this.keepConversation();
     this.files.remove("started", "prompted", "stopped", "introduced");
     await this.#remember(this.#continuation, { ...this.#notes, pane: await this.#digest() });
+    this.files.write("payer", JSON.stringify(await wayOf(context)));
     const { command, env } = this.occupant.launch(this.#continuation);
     const own = { ROUSE_TURN: context.standingTurn, ROUSE_SENTINEL: this.files.path("sentinel") };
     await this.pane.start(command, { ...env, ...own });

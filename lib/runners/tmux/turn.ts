@@ -1,6 +1,8 @@
 // One turn in a pane: paste, verify, follow. Each step leaves enough behind for a next owner.
 import { causeOf } from "../../../schemas/error.ts";
+import { parseObject } from "../../util/json_line.ts";
 import type { Outcome } from "../outcome.ts";
+import { settlePayer, type Way } from "../payer.ts";
 import { formatPrompt, preamble } from "../prompt.ts";
 import type { Turn } from "../runner.ts";
 import type { Handover } from "./files.ts";
@@ -37,9 +39,12 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
     throw error;
   });
   files.remove("token");
-  const outcome: Outcome = { ...ended, ...await session.occupant.account?.(handover, ended) };
-  // Claude Code would go on by itself when the limit lifts, and the mail would then run twice.
-  if (outcome.outcome === "rate_limited") await session.close();
+  const told: Outcome = { ...ended, ...await session.occupant.account?.(handover, ended) };
+  const way = parseObject(files.read("payer") ?? "") as Way | null;
+  const outcome = way ? settlePayer(turn, way, told) : told;
+  // At a limit Claude Code would go on by itself when it lifts, and the mail would then run twice.
+  // And only a new pane can pay in another way.
+  if (outcome.outcome === "rate_limited" || outcome.outcome !== told.outcome) await session.close();
   if (outcome.outcome !== "ok") files.remove("introduced");
   else {
     outcome.memory = session.settledNotes;

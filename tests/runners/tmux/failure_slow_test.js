@@ -206,3 +206,34 @@ paneTest("stop presses no key while the model could open a dialog", async (fleet
   assert(!fleet.read("end.json")?.includes("prompt_input_exit"), "Enter was pressed");
   assertEquals(await receipts(fleet, "a"), ["pending 1"]);
 });
+
+paneTest(
+  "a subscription's limit closes the pane, so that the mail runs once",
+  async (fleet, model) => {
+    const reset = Math.floor(Date.now() / 60_000 + 120) * 60;
+    const headers = {
+      "anthropic-ratelimit-unified-status": "rejected",
+      "anthropic-ratelimit-unified-reset": String(reset),
+      "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    };
+    model.respond = () => ({ status: 429, headers });
+    await spawnModel(fleet, "a", "tmux", [
+      "--unset-env=ANTHROPIC_API_KEY",
+      "--env=CLAUDE_CODE_OAUTH_TOKEN=dummy",
+    ]);
+    await fleet.ok(["send", "a", "go"]);
+    const [{ reason }] = await turnEnds(fleet, "a", 1);
+    const waiting = await until(async () => (await fleet.agent("a")).waiting);
+    assertEquals(
+      [waiting.reason, Date.parse(waiting.until)],
+      ["rate_limit", (reset + 60) * 1000],
+      reason,
+    );
+    assertEquals(claudeProcesses(fleet), []);
+
+    model.respond = () => ({ say: "ok" });
+    await fleet.ok(["resume", "a"]);
+    await fleet.ok(["wait"]);
+    assertEquals(await receipts(fleet, "a"), ["done 2"]);
+  },
+);

@@ -168,3 +168,12 @@ paneTest(
     assert((await fleet.agent("a")).continuation !== before);
   },
 );
+
+paneTest("a dialog is mailed to the pager", async (fleet, model) => {
+  await spawnModel(fleet, "a", "tmux");
+  await fleet.spawn("pager", "cat >> paged");
+  await fleet.ok(["alerts", "--to", "pager"]);
+  model.script(ASKS_FIRST);
+  await fleet.ok(["send", "a", "go"]);
+  await until(() => fleet.read("paged")?.includes("A dialog is open"));
+});

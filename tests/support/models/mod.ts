@@ -12,4 +12,4 @@
  * @module
  */
 export { MockModel, type ModelRequest, type Step } from "./server.ts";
-export { agentHome, MODELS, PROGRAMS } from "./home.ts";
+export { agentHome, FULL_PROGRAMS, MODELS, PROGRAMS } from "./home.ts";

@@ -1,0 +1,36 @@
+// What must hold for the presets over ACP, beside what holds for every model runner.
+import { assertEquals, assertMatch } from "@std/assert";
+import { repository, sh } from "./git.js";
+import { ask, modelTest, spawnModel } from "./model_fleet.js";
+import { modelSuite } from "./model_suite.js";
+
+/** Registers the tests. `wide` are a waker's variables that would have the CLI allow everything. */
+export function presetSuite(runner, wide) {
+  modelSuite(runner);
+
+  modelTest(
+    `${runner}: a read-only agent has our tools, and no more from its waker`,
+    async (fleet, model) => {
+      await spawnModel(fleet, "a", runner, ["--permissions=read-only"]);
+      model.script({ tool: "rouse/message", input: { to: "cli", text: "psst" } }, {
+        shell: "touch made",
+      }, { say: "Error: my own words" });
+      assertEquals(await ask(fleet, "a", "go", { env: wide }), "Error: my own words");
+      assertEquals([(await fleet.ok(["inbox"]))[0].text, fleet.read("made")], ["psst", null]);
+    },
+  );
+
+  modelTest(
+    `${runner}: an agent commits in its worktree, and runs nothing else`,
+    async (fleet, model) => {
+      const repo = await repository(fleet);
+      await spawnModel(fleet, "a", runner, [`--cwd=${repo}`, "--worktree=work"]);
+      model.script({ shell: "git commit --allow-empty -m Mine" }, {
+        shell: "git status && touch made",
+      });
+      await ask(fleet, "a", "go");
+      assertEquals(await sh(fleet, repo, "git log -1 --format=%s work"), "Mine");
+      assertMatch((await fleet.agent("a")).last_turn.caveats.join(), /^Refused: .*touch made$/);
+    },
+  );
+}
