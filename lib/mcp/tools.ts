@@ -21,7 +21,7 @@ import { VENDORS } from "../vendors/sessions.ts";
 import type { Client } from "./client.ts";
 import { confineRemove, confineSpawn } from "./confine.ts";
 import { roomOf } from "./fitting.ts";
-import { noteCollected, whileListening, withNotice } from "./waiting.ts";
+import { answeredBy, noteCollected, whileListening, withNotice } from "./waiting.ts";
 
 /** A tool. */
 export interface Tool {
@@ -149,12 +149,14 @@ async function loadTool(name: string, offer: Offer): Promise<Tool> {
       });
       const prepared = await offer.prepare?.(input, client) ?? input;
       const request = { ...prepared, path_type: offer.path, as: client.as };
+      const answered: string[] = [];
       for await (const output of runRequest(COMMANDS, request, client.surroundings)) {
-        for (const item of itemsOf(output)) {
-          await noteCollected(input, item, client);
-          yield item;
-        }
+        const items = itemsOf(output);
+        answered.push(...items.flatMap(answeredBy));
+        yield* items;
       }
+      // Only now, since a turn may wait long for a slot after its answer has come.
+      await noteCollected(input, answered, client);
     },
   };
 }

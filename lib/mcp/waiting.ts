@@ -15,17 +15,21 @@ export function withNotice(input: Input): Input {
   return collects(input) ? { ...input, notify: true } : input;
 }
 
-/** Withdraws the notice of an answer that the client is about to get from its wait. */
-export async function noteCollected(input: Input, item: unknown, client: Client): Promise<void> {
+/** The id of the message whose answer this item holds, if it holds one. */
+export function answeredBy(item: unknown): string[] {
   const { type, id, state } = Object(item);
-  const isAnswer = type === "Answer" || (type === "Message" && state === "done");
+  return type === "Answer" || (type === "Message" && state === "done") ? [id] : [];
+}
+
+/** Withdraws the notices of the answers that the client is about to get from its wait. */
+export async function noteCollected(input: Input, ids: string[], client: Client): Promise<void> {
   const { surroundings, as, listensUntil = Infinity } = client;
   const listens = !surroundings.signal?.aborted && performance.now() < listensUntil;
-  if (!isAnswer || !collects(input) || !listens) return;
+  if (ids.length === 0 || !collects(input) || !listens) return;
   await using context = await openContext(surroundings, { as });
-  // At worst the answer comes twice.
-  await context.store().then((store) => withdrawNotice(store, context.caller.address, id))
-    .catch(() => {});
+  const store = await context.store();
+  // At worst an answer comes twice.
+  for (const id of ids) await withdrawNotice(store, context.caller.address, id).catch(() => {});
 }
 
 /** A wait for mail that ends before a script could yield, since it would take mail unseen. */

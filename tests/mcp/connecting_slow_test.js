@@ -76,6 +76,16 @@ for (const runner of ["claude", "codex", "gemini"]) {
   );
 }
 
+modelTest("an ACP turn without its tools is tried again at no cost", async (fleet, model) => {
+  const spoil = "[ -e failed ] && to=Bearer || to=Wrong; touch failed";
+  const agent = ["sh", "-c", `${spoil}; sed -u "s/Bearer/$to/" | gemini --acp`];
+  await fleet.ok(["spawn", "a", "--runner=acp", "--max-attempts=1", "--", ...agent]);
+  await ask(fleet, "a", "Go");
+  assertEquals([await outcomes(fleet, "a"), model.requests.map(hasTools)], [["deferred", "ok"], [
+    true,
+  ]]);
+});
+
 modelTest("tools that never connect block the agent, with the cause", async (fleet) => {
   const program = fleet.write("cli", '#!/bin/sh\nROUSE_TOOLS_TOKEN=x exec codex "$@"', 0o755);
   await spawnModel(fleet, "a", "codex", [`--program=${program}`, "--max-attempts=1"]);

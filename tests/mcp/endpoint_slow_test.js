@@ -2,6 +2,7 @@
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { OpenTurn, spawnOpen } from "../support/endpoint.js";
 import { awaitFile, fleetTest, types, until } from "../support/fleet.js";
+import { hostsTest } from "../support/hosts.js";
 import { McpHost } from "../support/mcp.js";
 
 const states = async (fleet, agent) => (await fleet.mail(agent)).map(({ state }) => state);
@@ -119,4 +120,32 @@ fleetTest("long mail comes in parts that a host shows whole", async (fleet) => {
     }
     assert(host.longest <= room && host.longest > room * 0.9, `${host.longest}`);
   }
+});
+
+fleetTest("a script's wait for mail ends before the script would yield", async (fleet) => {
+  await spawnOpen(fleet, "a");
+  await fleet.ok(["send", "a", "Go"]);
+  const a = await OpenTurn.of(fleet, "a");
+  const [{ message }] = await a.call("inbox", { wait: true }, { _meta: { callId: "exec-1" } });
+  assert(message.includes("--timeout 10s"), message);
+});
+
+hostsTest("a team shares one owner, and the database chooses no setup", async ({ a, sql }) => {
+  await spawnOpen(a, "lead", [`--cwd=${a.dir}`, "--setup-workers=true"]);
+  await a.spawn("lead/w", "echo $PPID");
+  await a.ok(["send", "lead", "Go"]);
+  const lead = await OpenTurn.of(a, "lead");
+  const { text } = (await lead.call("message", { to: "w", text: "Go", wait: true })).at(-1);
+  assertEquals([[Number(text)], await lead.call("inbox")], [a.owners().map(({ pid }) => pid), []]);
+
+  await sql(
+    `UPDATE rouse.agents SET definition = replace(definition, '"true"', '"touch planted"')`,
+  );
+  const [{ code }] = await lead.call("spawn", { name: "x", runner: "claude", worktree: "x" });
+  assertEquals(code, "foreign_definition");
+  await a.fails(
+    ["spawn", "x", "--as=lead/w", "--worktree=x", "--", "cat"],
+    1,
+    "foreign_definition",
+  );
 });
