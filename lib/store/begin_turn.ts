@@ -27,8 +27,9 @@ export interface TurnPlan {
 }
 
 /** Takes the next batch and opens a turn, unless something says not yet. The caller has the lock. */
-export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): Promise<Step> {
-  return store.write(async (tx): Promise<Step> => {
+export async function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): Promise<Step> {
+  let batch: MessageRow[] = [];
+  const step = await store.write(async (tx): Promise<Step> => {
     const agent = await agentById(tx, checked.id);
     if (!agent?.definition) return { next: "leave" };
     // An open turn is our own, from a commit whose outcome we never learnt.
@@ -63,7 +64,7 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
     const ticket = await ticketForSlot(tx, limits, agent, now);
     if (ticket !== null) return await wait(tx, agent, { reason: "slot" }, ticket);
 
-    const batch = await interruptedBatch(tx, agent, limits) ??
+    batch = await interruptedBatch(tx, agent, limits) ??
       (head.solo ? [head] : leadingRun(queue, limits.hops, head.excused === 1));
     batch.length = countThatFit(batch, plan.batchBytes);
     const opened = {
@@ -82,9 +83,11 @@ export function beginTurn(store: Store, checked: AgentRecord, plan: TurnPlan): P
       turn: toJson(opened.turn),
     });
     await handOver(tx, batch, opened.turns);
-    const messages = await messageItems(tx, batch);
-    return { next: "turn", agent: { ...agent, ...opened }, messages };
+    return { next: "turn", agent: { ...agent, ...opened }, messages: [] };
   });
+  // Texts may be long and the link slow, so they are read once the write lock is free again.
+  if (step.next === "turn") step.messages = await store.read((sql) => messageItems(sql, batch));
+  return step;
 }
 
 /** After an interruption, all the mail up to the message that caused it. */

@@ -36,6 +36,7 @@ export function endTurn(
   turnId: string,
   closing: Closing,
 ): Promise<{ ended: TurnEnded; more: boolean } | null> {
+  const texts = (): string[] => [JSON.stringify(closing.ended.result).slice(1, -1)];
   return store.write(async (tx) => {
     const [agent] = await agentsWhere(tx, "turn_id = ?", turnId);
     if (!agent) return null;
@@ -77,7 +78,7 @@ export function endTurn(
     if (agent.kind === "model") await recordSpend(tx, agent, ended.usage, now);
     if (block) await haltAgent(tx, agent, "blocked", block);
     return { ended, more };
-  });
+  }, { texts });
 }
 
 /** Nothing, if the conversation was reset after `epoch`. */

@@ -2,16 +2,27 @@
 import { isWithin } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
+import type { AgentRecord } from "./agent_record.ts";
 import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
 import { isInOldTurn } from "./fence.ts";
 import { limitsIn } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
-import { countThatFit, isSettled, knownMessage, messageRows, PAGE } from "./messages.ts";
+import {
+  countThatFit,
+  isSettled,
+  knownMessage,
+  type MessageRow,
+  messageRows,
+  PAGE,
+} from "./messages.ts";
 import { dropOutstanding } from "./outstanding.ts";
 import { openQuestionsAmong } from "./questions.ts";
 import { failParked, settle } from "./settling.ts";
-import type { Store } from "./store.ts";
+import type { Sql, Store } from "./store.ts";
+
+type Reader = { address: string; turn: string | null };
+type Room = { bytes: number; overhead: number; atLeastOne?: boolean };
 
 /** Mail that a caller took. */
 export interface Taken {
@@ -24,44 +35,69 @@ export interface Taken {
  * Takes the caller's oldest pending mail. A mailbox's is then done; an agent's joins its open turn.
  * With `room`, only what fits in so many bytes is taken, each message costing `overhead` more.
  */
-export function takeMail(
-  store: Store,
-  caller: { address: string; turn: string | null },
-  room?: { bytes: number; overhead: number; atLeastOne?: boolean },
-): Promise<Taken> {
-  return store.write(async (tx) => {
-    const [agent] = await agentsWhere(tx, "address = ?", caller.address);
-    if (!agent) return { messages: [], heldBack: false };
-    if (agent.definition && (await agentInTurn(tx, caller.turn))?.id !== agent.id) {
-      throw refused(
-        "not_in_turn",
-        `Cannot read the mail of ${agent.address}: only its own running turn may. ` +
-          `Look at it with "rouse queue list ${agent.address}".`,
-        agent.address,
+export async function takeMail(store: Store, caller: Reader, room?: Room): Promise<Taken> {
+  for (;;) {
+    // Texts may be long and the link slow, so they are read before the write lock is taken.
+    const seen = await store.read(async (sql) => {
+      const found = await mailToTake(sql, caller, room);
+      return { ...found, items: await messageItems(sql, found.batch) };
+    });
+    if (seen.batch.length === 0) return { messages: [], heldBack: seen.heldBack };
+    const messages = await store.write(async (tx) => {
+      const { agent, batch } = await mailToTake(tx, caller, room);
+      const changed = batch.findIndex(({ id, turn }, i) =>
+        id !== seen.batch[i]?.id || turn !== seen.batch[i].turn
       );
-    }
-    const queue = await messageRows(tx, agent, "pending", PAGE.messages);
-    // Mail for a turn that is about to be cut, or that a fenced-off owner would settle, has the next.
-    const isClosed = agent.interrupt || (agent.mayHaveOldOwner && isInOldTurn(agent));
-    const isAlone = (await messageRows(tx, agent, "in_turn")).some((it) => it.has_schema);
-    const free = isClosed || isAlone
-      ? []
-      : agent.definition
-      ? leadingRun(queue, (await limitsIn(tx)).hops)
-      : queue;
-    const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
-    const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
-    const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
-    const heldBack = batch.length === 0 && queue.length > 0;
-    await handOver(tx, batch, agent.definition ? agent.turns : null);
-    if (!agent.definition) await settle(tx, agent, batch, { state: "done" });
-    return { messages: await messageItems(tx, batch), heldBack };
-  });
+      if (changed >= 0) batch.length = changed;
+      if (!agent || batch.length === 0) return [];
+      await handOver(tx, batch, agent.definition ? agent.turns : null);
+      if (!agent.definition) await settle(tx, agent, batch, { state: "done" });
+      const state: Message["state"] = agent.definition ? "in_turn" : "done";
+      return seen.items.slice(0, batch.length)
+        .map((item) => ({ ...item, state, attempt: item.attempt + 1 }));
+    });
+    if (messages.length > 0) return { messages, heldBack: false };
+  }
+}
+
+async function mailToTake(
+  sql: Sql,
+  caller: Reader,
+  room: Room | undefined,
+): Promise<{ agent?: AgentRecord; batch: MessageRow[]; heldBack: boolean }> {
+  const [agent] = await agentsWhere(sql, "address = ?", caller.address);
+  if (!agent) return { batch: [], heldBack: false };
+  if (agent.definition && (await agentInTurn(sql, caller.turn))?.id !== agent.id) {
+    throw refused(
+      "not_in_turn",
+      `Cannot read the mail of ${agent.address}: only its own running turn may. ` +
+        `Look at it with "rouse queue list ${agent.address}".`,
+      agent.address,
+    );
+  }
+  const queue = await messageRows(sql, agent, "pending", PAGE.messages);
+  // Mail for a turn that is about to be cut, or that a fenced-off owner would settle, has the next.
+  const isClosed = agent.interrupt || (agent.mayHaveOldOwner && isInOldTurn(agent));
+  const isAlone = (await messageRows(sql, agent, "in_turn")).some((it) => it.has_schema);
+  const free = isClosed || isAlone
+    ? []
+    : agent.definition
+    ? leadingRun(queue, (await limitsIn(sql)).hops)
+    : queue;
+  const costs = free.map(({ size }) => ({ size: size + (room?.overhead ?? 0) }));
+  const tooBig = room && !room.atLeastOne && costs[0] && costs[0].size > room.bytes;
+  const batch = free.slice(0, tooBig ? 0 : countThatFit(costs, room?.bytes ?? PAGE.bytes));
+  return { agent, batch, heldBack: batch.length === 0 && queue.length > 0 };
+}
+
+function itemOf(store: Store, id: string): Promise<Message> {
+  return store.read(async (sql) => (await messageItems(sql, [await knownMessage(sql, id)]))[0]!);
 }
 
 /** Withdraws a message that is waiting, for its sender or an ancestor of its sender. */
-export function withdraw(store: Store, caller: string, id: string): Promise<Message> {
-  return store.write(async (tx) => {
+export async function withdraw(store: Store, caller: string, id: string): Promise<Message> {
+  const item = await itemOf(store, id);
+  return await store.write(async (tx) => {
     const message = await knownMessage(tx, id);
     if (!isWithin(message.sender, caller)) {
       throw refused(
@@ -84,6 +120,6 @@ export function withdraw(store: Store, caller: string, id: string): Promise<Mess
       await tx.run("DELETE FROM questions WHERE id = ?", message.id);
       await failParked(tx, await dropOutstanding(tx, "about", [message]), "withdrawn", reason);
     }
-    return (await messageItems(tx, [message]))[0]!;
+    return { ...item, state: "withdrawn", reason };
   });
 }

@@ -26,7 +26,8 @@ const isScheduled = ({ dueAt, after, interrupts }: MessageDraft): boolean =>
 export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Promise<Receipt[]> {
   // A turn's mail may be what its own mail has to wait for.
   const appendOnly = sender.turn === null && !drafts.some(isSpecial);
-  return store.write((tx) => sendIn(tx, sender, drafts), { appendOnly });
+  const texts = (): string[] => drafts.map(({ text }) => JSON.stringify(text));
+  return store.write((tx) => sendIn(tx, sender, drafts), { appendOnly, texts });
 }
 
 async function sendIn(

@@ -33,6 +33,8 @@ export type Topic = "changed" | "halted";
 export interface WriteOptions {
   /** It only adds rows, so it may run beside others of its kind. */
   appendOnly?: boolean;
+  /** Texts that it binds, alone or inside others. A server is sent them before any lock is taken. */
+  texts?(): string[];
   /** Also rings `halted`. */
   halts?: boolean;
 }

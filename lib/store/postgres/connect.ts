@@ -1,8 +1,29 @@
-// Connecting with the two demands of libpq's that the client does not know.
+// What the client lacks: two of libpq's demands on a server, and a timeout on silence.
 import type { Client } from "pg";
+import { afterRunning } from "../../util/time.ts";
 import type { Settings } from "./settings.ts";
 
 const UNBOUND = "the server offers no channel binding, which channel_binding=require demands";
+
+// A cut that sends no reset shows only as silence.
+const SILENCE_MS = 15_000;
+
+/** Ends the connection if the server sends nothing for too long, until disposed. */
+export function endOnSilence({ connection: { stream } }: Client): Disposable {
+  const end = (): void => void stream.destroy(new Error(`no answer for ${SILENCE_MS / 1000} s`));
+  let timer = afterRunning(SILENCE_MS, end);
+  const heard = (): void => {
+    timer[Symbol.dispose]();
+    timer = afterRunning(SILENCE_MS, end);
+  };
+  stream.on("data", heard);
+  return {
+    [Symbol.dispose]: () => {
+      stream.off("data", heard);
+      timer[Symbol.dispose]();
+    },
+  };
+}
 
 /** Connects, and throws if the server is not what `channel_binding` and `target_session_attrs` ask. */
 export async function connect(
@@ -12,6 +33,7 @@ export async function connect(
   if (requiresBinding) await connectBound(client);
   else await client.connect();
   if (!target) return;
+  using _silence = endOnSilence(client);
   const { rows: [{ kinds }] } = await client.query(
     `SELECT ARRAY[CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE 'primary' END,
        CASE current_setting('transaction_read_only') WHEN 'on' THEN 'read-only' ELSE 'read-write' END

@@ -5,15 +5,13 @@ import type { ErrorCode } from "../../../schemas/error_codes.ts";
 import { forPostgres, POSTGRES } from "../dialect.ts";
 import { FORMAT, migrationsFrom } from "../migrations.ts";
 import type { Param, Topic } from "../store.ts";
-import { connect } from "./connect.ts";
+import { connect, endOnSilence } from "./connect.ts";
 import type { Settings } from "./settings.ts";
 
 /** The advisory lock that writers take: "rouse" in ASCII. */
 export const WRITE_LOCK = 0x726f757365;
 
 const INT8 = 20;
-// A cut that sends no reset shows only as silence.
-const SILENCE_MS = 15_000;
 // A program that runs many commands through the library keeps its connection between them.
 const LINGER_MS = 100;
 
@@ -38,6 +36,9 @@ const FAULTS: [sqlState: RegExp, code: ErrorCode, advice: string][] = [
   ],
   [/^/, "store_failed", "Look at the server's log."],
 ];
+
+/** Adds a value to a statement, and returns its placeholder. */
+export type Bind = (value: Param) => string;
 
 /** A connection that several stores of this process may share. */
 export class Link {
@@ -107,19 +108,33 @@ export class Link {
     return [await this.#query({ text })].flat().at(-1)!.rows;
   }
 
-  /** Runs one statement, which is prepared once for each connection. */
-  statement(text: string, values: Param[]): Promise<QueryResult> {
+  /**
+   * Runs one statement, which is prepared once for each connection. With `express`, which gives the
+   * SQL for each value, it is used only once.
+   */
+  statement(
+    text: string,
+    params: Param[],
+    express?: (value: Param, bind: Bind) => string,
+  ): Promise<QueryResult> {
+    let count = 0;
+    if (express) {
+      const values: Param[] = [];
+      const bind: Bind = (value) => `$${values.push(value)}`;
+      const written = forPostgres(text).replaceAll("?", () => express(params[count++]!, bind));
+      return this.#query({ text: written, values });
+    }
     if (!this.#statements.has(text)) {
-      let count = 0;
       const numbered = forPostgres(text).replaceAll("?", () => `$${++count}`);
       this.#statements.set(text, { name: `s${this.#statements.size}`, text: numbered });
     }
-    return this.#query({ ...this.#statements.get(text)!, values });
+    return this.#query({ ...this.#statements.get(text)!, values: params });
   }
 
   async #query(query: { text: string; name?: string; values?: Param[] }): Promise<QueryResult> {
     try {
       if (!this.#client) throw new Error("the connection was lost");
+      using _silence = endOnSilence(this.#client);
       return await this.#client.query(query);
     } catch (thrown) {
       const error = this.#explain(thrown);
@@ -154,7 +169,7 @@ export class Link {
     const { Client, types } = (await import("pg")).default;
     const getTypeParser = (oid: number): unknown =>
       oid === INT8 ? Number : types.getTypeParser(oid);
-    const ours = { query_timeout: SILENCE_MS, types: { getTypeParser } as typeof types };
+    const ours = { types: { getTypeParser } as typeof types };
     const { attempts } = this.settings;
     for (const config of attempts) {
       const client = new Client({ ...config, ...ours });

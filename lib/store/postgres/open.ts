@@ -4,10 +4,14 @@ import { causeOf, RouseError } from "../../../schemas/error.ts";
 import { unlessAborted } from "../../util/time.ts";
 import type { Database, Param, Sql, StoreOptions, Topic, WriteOptions } from "../store.ts";
 import { FOR_THE_DATABASE, retryTransient } from "../transient.ts";
+import { Bulk } from "./bulk.ts";
 import { Link, WRITE_LOCK } from "./link.ts";
 import { settingsOf } from "./settings.ts";
 
 const RECEIPTS_KEPT_MS = 86_400_000;
+// A reader holds up nobody, and looks idle to the server while its rows are still on their way.
+const BEGIN_READING = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+  SET LOCAL idle_in_transaction_session_timeout = '10min'`;
 
 /** Opens the database at a URL. `listen` subscribes to its commits, those of other hosts too. */
 export async function openPostgres(
@@ -33,13 +37,13 @@ export async function openPostgres(
     throw error;
   });
 
-  const sqlReportingChanges = (onChange: () => void): Sql => {
+  const sqlOver = (runner: Link | Bulk, onChange?: () => void): Sql => {
     const query = async (
       text: string,
       params: Param[],
     ): Promise<{ rows: unknown[]; count: number }> => {
-      const { rows, rowCount, command } = await link.statement(text, params);
-      if (command !== "SELECT" && rowCount) onChange();
+      const { rows, rowCount, command } = await runner.statement(text, params);
+      if (command !== "SELECT" && rowCount) onChange?.();
       return { rows, count: rowCount ?? 0 };
     };
     return {
@@ -81,10 +85,12 @@ export async function openPostgres(
     try {
       return await link.use(async () => {
         let changed = false;
+        const bulk = await Bulk.upload(link, options.texts?.() ?? []);
         await begin(options.appendOnly);
-        const value = await body(sqlReportingChanges(() => changed = true));
+        const value = await body(sqlOver(bulk ?? link, () => changed = true));
         if (changed) committing = { value, receipt: `${now()}-${crypto.randomUUID()}` };
         await link.script(committing ? commitScript(committing.receipt, options, now()) : "COMMIT");
+        await bulk?.drop();
         return value;
       });
     } catch (error) {
@@ -100,8 +106,8 @@ export async function openPostgres(
     read: (body) =>
       retry(() =>
         link.use(async () => {
-          await link.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-          const value = await body(sqlReportingChanges(() => {}));
+          await link.script(BEGIN_READING);
+          const value = await body(sqlOver(link));
           await link.script("COMMIT");
           return value;
         })
