@@ -7,6 +7,7 @@ import type { Store } from "../store/store.ts";
 import { fireDue, nextFiring } from "../store/timers.ts";
 import { isReplaced, retryTransient } from "../store/transient.ts";
 import { ticks } from "../util/bell.ts";
+import { attempt } from "../util/files.ts";
 import { sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
 import type { Context } from "./context.ts";
@@ -23,6 +24,11 @@ const KEPT =
   /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DENO_\w+|PG[A-Z]+|ROUSE_(STORE|HOST|CLI))$/;
 
 const clockPath = (context: Context): string => join(context.home(), "locks", "clock");
+
+/** Whether a live process sleeps for the timed mail. False if that cannot be told. */
+export function hasSleeper(context: Context): boolean {
+  return attempt(() => isLocked(clockPath(context))) === true;
+}
 
 /** Fires all that is due, and returns the time of the next. `wakes` picks whom to wake for that. */
 async function fireAll(

@@ -14,7 +14,10 @@ import { storePath } from "../store/connection.ts";
 import { listMessages } from "../store/message_items.ts";
 import { shellQuote, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
+import { unwritableParts } from "./access.ts";
+import { brokenInstalls } from "./installs.ts";
 import { findOrphans } from "./orphans.ts";
+import { unwokenMail } from "./unwoken.ts";
 import { checkVendors } from "./vendors.ts";
 import { type Problem, verdict } from "./verdict.ts";
 
@@ -47,16 +50,19 @@ async function checkDirectory(home: string): Promise<Check[]> {
   const isOpen = dir === home && ((Deno.statSync(home).mode ?? 0) & 0o077) !== 0;
   const open = { message: `Other users can enter ${home}.`, mend: `chmod 700 ${shellQuote(home)}` };
   const twins = `File locks do not work in ${dir}: ${lockFault}. Turns of one agent could overlap.`;
+  const unwritable = await unwritableParts(home);
+  const inLocks = unwritable.get("locks");
+  unwritable.delete("locks");
   return [
     ...verdict(
       "state_dir",
       dir === home ? `${home} is private and writable.` : `${home} can be made when it is needed.`,
-      isOpen ? [open] : [],
+      [...isOpen ? [open] : [], ...unwritable.values()],
     ),
     ...verdict(
       "locks",
       `File locks exclude each other in ${dir}.`,
-      lockFault ? [{ message: twins, mend: MOVE_HOME }] : [],
+      lockFault ? [{ message: twins, mend: MOVE_HOME }] : inLocks && [inLocks],
     ),
   ];
 }
@@ -110,6 +116,7 @@ async function agentProblems(
     const mend = `rouse update ${agent} ${MENDING_OPTION[obstacle.code]}`;
     found.programs.push({ agent, message: obstacle.message, mend });
   }
+  found.stalled.push(...await unwokenMail(context));
   for await (const page of listMessages(store, EVERYONE, ["dead"])) {
     for (const { id, reason, agent_instance_hierarchy: agent } of page) {
       const message = `Message ${id} to ${agent} is dead. ${reason}`;
@@ -145,6 +152,9 @@ export async function* runChecks(context: Context): AsyncGenerator<Check[] | Err
   yield verdict("stalled", "No agent is stalled.", stalled);
   yield verdict("blocked", "No agent is blocked or held.", blocked);
   yield verdict("dead_mail", "No message is dead.", dead_mail);
-  yield verdict("programs", "Every agent has its program, directory and env file.", programs);
+  yield verdict("programs", "Every agent has its program, directory and env file.", [
+    ...programs,
+    ...await brokenInstalls(context),
+  ]);
   yield await checkVendors(context);
 }

@@ -52,6 +52,11 @@ export async function messageItems(sql: Sql, ids: { id: number }[]): Promise<Mes
   return items;
 }
 
+/** One message, by an id as users give it. A write reads this first, since its text may be long. */
+export function messageItem(store: Store, id: string): Promise<Message> {
+  return store.read(async (sql) => (await messageItems(sql, [await knownMessage(sql, id)]))[0]!);
+}
+
 function toItem(row: WholeMessageRow): Message {
   const { every, cron, tz } = fromJson<Recurrence>(row.recurrence) ?? {};
   return {

@@ -7,7 +7,7 @@ import { agentById, agentInTurn, agentsWhere } from "./agents.ts";
 import { handOver, leadingRun } from "./begin_turn.ts";
 import { isInOldTurn } from "./fence.ts";
 import { limitsIn } from "./limits.ts";
-import { messageItems } from "./message_items.ts";
+import { messageItem, messageItems } from "./message_items.ts";
 import {
   countThatFit,
   isSettled,
@@ -90,13 +90,9 @@ async function mailToTake(
   return { agent, batch, heldBack: batch.length === 0 && queue.length > 0 };
 }
 
-function itemOf(store: Store, id: string): Promise<Message> {
-  return store.read(async (sql) => (await messageItems(sql, [await knownMessage(sql, id)]))[0]!);
-}
-
 /** Withdraws a message that is waiting, for its sender or an ancestor of its sender. */
 export async function withdraw(store: Store, caller: string, id: string): Promise<Message> {
-  const item = await itemOf(store, id);
+  const item = await messageItem(store, id);
   return await store.write(async (tx) => {
     const message = await knownMessage(tx, id);
     if (!isWithin(message.sender, caller)) {

@@ -6,7 +6,7 @@ import { agentById, agentsIn, subtree } from "./agents.ts";
 import { delegate, mailUntilDone } from "./delegating.ts";
 import { originOf, type Sender } from "./drafts.ts";
 import { reopenInput } from "./joins.ts";
-import { messageItems } from "./message_items.ts";
+import { messageItem } from "./message_items.ts";
 import { knownMessage, type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
 import { setReply } from "./outstanding.ts";
 import type { Store, Transaction } from "./store.ts";
@@ -32,13 +32,14 @@ async function revive(
 }
 
 /** Queues a dead message again and wakes its agent, for whoever is at or above its sender or its recipient. */
-export function retryMessage(
+export async function retryMessage(
   store: Store,
   caller: string,
   id: string,
   turn: string | null = null,
 ): Promise<Message> {
-  return store.write(async (tx) => {
+  const item = await messageItem(store, id);
+  return await store.write(async (tx) => {
     const message = await knownMessage(tx, id);
     const recipient = (await agentById(tx, message.agent_id))!.address;
     if (!isWithin(message.sender, caller) && !isWithin(recipient, caller)) {
@@ -58,7 +59,7 @@ export function retryMessage(
     }
     await revive(tx, { address: caller, turn }, [message]);
     tx.wake(recipient);
-    return (await messageItems(tx, [message]))[0]!;
+    return { ...item, state: "pending" };
   });
 }
 

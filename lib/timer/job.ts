@@ -8,6 +8,11 @@ import type { Job } from "./units.ts";
 /** What the store needs besides its URL. A password belongs in a file of its own. */
 const KEPT = /^(ROUSE_HOST|PG(?!.*PASSWORD$)[A-Z]+)$/;
 
+/** The name of a state directory's job. */
+export async function jobName(home: string): Promise<string> {
+  return `rouse-deliver-${(await sha256(home)).slice(0, 8)}`;
+}
+
 /** The job that delivers this fleet's mail, with the variables that it needs and no password. */
 export async function deliveryJob(context: Context): Promise<Job> {
   const { env } = context;
@@ -22,7 +27,7 @@ export async function deliveryJob(context: Context): Promise<Job> {
     );
   }
   const job = {
-    name: `rouse-deliver-${(await sha256(home)).slice(0, 8)}`,
+    name: await jobName(home),
     command: [...installedCommand(context), "deliver", "--as=cli"],
     env: {
       PATH: lastingPath(context),

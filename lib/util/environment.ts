@@ -10,3 +10,9 @@ export function variable(env: Env, name: string): string | undefined {
 export function shellQuote(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
+
+/** The words of a line that `shellQuote` and spaces have made. */
+export function shellWords(line: string): string[] {
+  return (line.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? [])
+    .map((word) => word.replace(/'([^']*)'|\\(.)/g, "$1$2"));
+}

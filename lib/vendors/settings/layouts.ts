@@ -2,7 +2,7 @@
 import { join, resolve } from "@std/path";
 import { badInput } from "../../../schemas/error.ts";
 import { inheritable } from "../../identity/inheritance.ts";
-import { type Env, variable } from "../../util/environment.ts";
+import { type Env, shellWords, variable } from "../../util/environment.ts";
 import { byReference, hookGroup, TOOL_TIMEOUT_SECONDS } from "../mcp_server.ts";
 import type { Vendor } from "../sessions.ts";
 import { SettingsFile } from "./file.ts";
@@ -79,13 +79,15 @@ const LAYOUTS: Record<Vendor, Layout> = {
   },
 };
 
+const OUR_HOOK = / hook \w+ --installed\b/;
+
 /** Makes ours the one hook of rouse's on an event, or with none takes it out. Others stay. */
 function setHook(file: SettingsFile, event: string, command: string[] | undefined): void {
   const place = ["hooks", event];
   const groups = file.get([...place, 0]) === undefined ? [] : file.get(place) as unknown[];
   const ours = groups.flatMap((group, g) =>
     [Object(group).hooks].flat().flatMap((hook, h, all) =>
-      / hook \w+ --installed\b/.test(hook?.command)
+      OUR_HOOK.test(hook?.command)
         ? [{ hook: [...place, g, "hooks", h], alone: all.length === 1 }]
         : []
     )
@@ -124,4 +126,18 @@ export function planSettings(
       if (path === hookFile) events.forEach((event) => setHook(file, event, connection?.hook));
     })
   );
+}
+
+/** The commands of ours that a host's settings hold. */
+export function installedCommands(host: Vendor, env: Env): { file: string; command: string[] }[] {
+  const { files, servers, events } = LAYOUTS[host];
+  const [serverFile, hookFile] = files(env).map((path) => SettingsFile.plan(path, () => {}));
+  const { command, args = [] } = Object(serverFile!.get([servers, "rouse"]));
+  const hooks = events.flatMap((event) => hookFile!.get(["hooks", event]))
+    .flatMap((group) => Object(group).hooks).map((hook) => String(hook?.command))
+    .filter((line) => OUR_HOOK.test(line));
+  return [
+    ...command ? [{ file: serverFile!.path, command: [command, args].flat().map(String) }] : [],
+    ...hooks.map((line) => ({ file: hookFile!.path, command: shellWords(line) })),
+  ];
 }

@@ -1,0 +1,45 @@
+// Entries that `install` wrote, whose program has gone since.
+import type { Context } from "../delivery/context.ts";
+import { findProgram } from "../process/programs.ts";
+import { installedTimers } from "../timer/installed.ts";
+import { attempt } from "../util/files.ts";
+import { VENDORS } from "../vendors/sessions.ts";
+import type { Problem } from "./verdict.ts";
+
+/** The file that a command of ours lacks: its program, or the script that it gives to Deno. */
+function missingFile([program = "", ...args]: string[], PATH: string): string | undefined {
+  const isFound = (name: string): boolean => !!findProgram(name, PATH, "/");
+  // The form of `lastingCommand`.
+  if (program === "/bin/sh" && args[0] === "-c") {
+    return [args[2] ?? "", "rouse"].some(isFound) ? undefined : args[2];
+  }
+  if (!isFound(program)) return program;
+  return args.find((arg) => /^\/.*\/cli\.[jt]s$/.test(arg) && !attempt(() => Deno.statSync(arg)));
+}
+
+/** A problem for each file whose entry runs something that is gone. */
+export async function brokenInstalls(context: Context): Promise<Problem[]> {
+  const { installedCommands } = await import("../vendors/settings/layouts.ts");
+  const entries = [
+    // Settings that cannot be read are for their own program to complain of.
+    ...VENDORS.flatMap((host) =>
+      attempt(() => installedCommands(host, context.env))?.map((it) => ({ ...it, what: host })) ??
+        []
+    ),
+    ...await installedTimers(context),
+  ];
+  const problems = new Map<string, Problem>();
+  for (const { file, command, what } of entries) {
+    const missing = missingFile(command, context.env.PATH ?? "");
+    if (missing === undefined) continue;
+    // Installing again must not drop the name or the permissions that were chosen.
+    const options = entries.filter((it) => it.what === what).flatMap((it) => it.command)
+      .filter((word) => /^--(mailbox|permissions)=[\w./-]+$/.test(word))
+      .map((word) => word.replace("--mailbox=", "--as="));
+    problems.set(file, {
+      message: `The entry of rouse in ${file} runs ${missing}, which is gone.`,
+      mend: ["rouse install", what, ...new Set(options)].join(" "),
+    });
+  }
+  return [...problems.values()];
+}
