@@ -14,6 +14,7 @@ export const Check = z.strictObject({
     "stalled",
     "blocked",
     "dead_mail",
+    "needs",
     "programs",
     "versions",
     "conversations",

@@ -40,7 +40,7 @@ export const ERROR_CODES = [
   [["foreign_definition"], "The shared store's definition of the agent was not made on this host."],
   [["no_store", "store_not_empty", "fleet_running", "copy_failed"], "`store copy` copied nothing, for that reason."],
   [["sandboxed"], "The command runs inside Codex's sandbox, which keeps it from the state directory."],
-  [["no_home", "unwritable_file"], "`install` cannot find or save a settings file."],
+  [["no_home", "unwritable_file"], "`install` cannot find or save a settings file, or `report` its page."],
   [["unhealthy"], "`doctor` found a problem."],
   [["foreign_marker", "unreadable_marker"], "Warnings: `doctor` cannot judge a record of a turn's processes."],
   [["message_dead", "message_withdrawn"], "The message that was waited for will never be done."],

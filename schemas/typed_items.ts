@@ -9,3 +9,4 @@ export * from "./stream.ts";
 export * from "./doctor.ts";
 export * from "./install.ts";
 export * from "./store.ts";
+export * from "./report.ts";

@@ -11,7 +11,7 @@ const LAYERS = [
   ["lib/mcp", "lib/top"],
   ["lib/pretty"],
   ["lib/commands"],
-  ["lib/requests", "lib/doctor"],
+  ["lib/requests", "lib/doctor", "lib/report"],
   ["lib/timer"],
   ["lib/agents", "lib/mail"],
   ["lib/delivery"],

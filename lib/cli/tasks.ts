@@ -2,17 +2,18 @@
 export const TASKS: Record<string, string[]> = {
   "Everyday": [
     ...["agents/spawn", "agents/message", "agents/list", "top", "agents/logs"],
-    ...["agents/queue/read", "agents/wait"],
+    ...["agents/queue/read", "agents/wait", "report"],
   ],
   "Mail": [
     ...["agents/enqueue", "agents/queue/deliver", "agents/queue/list", "agents/queue/open"],
-    ...["agents/queue/retry", "agents/queue/delete"],
+    ...["agents/queue/thread", "agents/queue/retry", "agents/queue/delete"],
   ],
+  "Questions": ["agents/questions", "agents/reply", "agents/ask", "alerts"],
   "Steering agents": [
     ...["agents/attach", "agents/update", "agents/stop", "agents/resume", "agents/remove"],
     ...["limits", "limits/set"],
   ],
   "Sharing a checkout": ["claims/acquire", "claims/release", "claims/list", "whoami"],
   "Setting up": ["install", "completions", "mcp", "hook"],
-  "Upkeep": ["doctor", "prune", "verify-ledger", "store/copy"],
+  "Upkeep": ["doctor", "prune", "verify-ledger", "store/copy", "agents/queue/clock"],
 };

@@ -51,9 +51,8 @@ export async function keepTime(
 
 /** Starts the sleeper unless there is one, and returns once it has the lock. A failure is a warning. */
 export async function startClock(context: Context): Promise<void> {
-  const isKept = (): boolean => isLocked(clockPath(context));
   try {
-    if (isKept()) return;
+    if (hasSleeper(context)) return;
     refuseToDetachInSandbox(context.env);
     const [program, ...args] = context.self();
     const kept = Object.entries(inheritable(context.env)).filter(([name]) => KEPT.test(name));
@@ -70,7 +69,7 @@ export async function startClock(context: Context): Promise<void> {
     child.unref();
     let status: Deno.CommandStatus | undefined;
     child.status.then((ended) => status = ended);
-    while (!status && !isKept() && !context.ending.aborted) await sleep(5);
+    while (!status && !hasSleeper(context) && !context.ending.aborted) await sleep(5);
     if (status && !status.success) {
       throw new Error(`It ended with ${status.signal ?? status.code}.`);
     }

@@ -4,7 +4,7 @@ import { ROOT } from "../../schemas/address.ts";
 import type { Check } from "../../schemas/doctor.ts";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { describeAgents } from "../agents/status.ts";
+import { takeOverview } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
 import { checkDefinitionOrigin, isHere } from "../delivery/hosts.ts";
 import { checkRunnable, MENDING_OPTION } from "../delivery/runnable.ts";
@@ -17,7 +17,7 @@ import { attempt } from "../util/files.ts";
 import { unwritableParts } from "./access.ts";
 import { brokenInstalls } from "./installs.ts";
 import { findOrphans } from "./orphans.ts";
-import { unwokenMail } from "./unwoken.ts";
+import { failingNeeds } from "./needs.ts";
 import { checkVendors } from "./vendors.ts";
 import { type Problem, verdict } from "./verdict.ts";
 
@@ -87,27 +87,19 @@ async function storeProblems(context: Context): Promise<Problem[]> {
 
 async function agentProblems(
   context: Context,
-): Promise<Record<"stalled" | "blocked" | "dead_mail" | "programs", Problem[]>> {
+): Promise<Record<"stalled" | "blocked" | "needs" | "dead_mail" | "programs", Problem[]>> {
   const found: Awaited<ReturnType<typeof agentProblems>> = {
     stalled: [],
     blocked: [],
+    needs: [],
     dead_mail: [],
     programs: [],
   };
   if (!context.hasStore()) return found;
   const store = await context.store();
-  const states = new Map(
-    (await describeAgents(context, EVERYONE)).map((it) => [it.agent_instance_hierarchy, it.state]),
-  );
+  for (const [check, problem] of await failingNeeds(context)) found[check].push(problem);
   for (const record of await listAgents(store, EVERYONE)) {
-    const { address: agent, halt, haltReason, definition } = record;
-    if (states.get(agent) === "stalled") {
-      const mend = halt ? `rouse stop ${agent}` : `rouse deliver --only ${agent}`;
-      found.stalled.push({ agent, message: `The owner of ${agent} died with work left.`, mend });
-    } else if (states.get(agent) === "blocked") {
-      const message = `${agent} is ${halt}. ${haltReason}`;
-      found.blocked.push({ agent, message, mend: `rouse resume ${agent}` });
-    }
+    const { address: agent, definition } = record;
     if (!definition || !isHere(store, record)) continue;
     const distrust = await checkDefinitionOrigin(context.home(), store, record);
     if (distrust) found.programs.push({ agent, message: distrust.message, mend: null });
@@ -116,7 +108,6 @@ async function agentProblems(
     const mend = `rouse update ${agent} ${MENDING_OPTION[obstacle.code]}`;
     found.programs.push({ agent, message: obstacle.message, mend });
   }
-  found.stalled.push(...await unwokenMail(context));
   for await (const page of listMessages(store, EVERYONE, ["dead"])) {
     for (const { id, reason, agent_instance_hierarchy: agent } of page) {
       const message = `Message ${id} to ${agent} is dead. ${reason}`;
@@ -148,9 +139,10 @@ export async function* runChecks(context: Context): AsyncGenerator<Check[] | Err
   yield verdict("store", sound, damage);
   if (damage.length > 0) return;
 
-  const { stalled, blocked, dead_mail, programs } = await agentProblems(context);
+  const { stalled, blocked, needs, dead_mail, programs } = await agentProblems(context);
   yield verdict("stalled", "No agent is stalled.", stalled);
   yield verdict("blocked", "No agent is blocked or held.", blocked);
+  if (needs.length > 0) yield verdict("needs", "", needs);
   yield verdict("dead_mail", "No message is dead.", dead_mail);
   yield verdict("programs", "Every agent has its program, directory and env file.", [
     ...programs,

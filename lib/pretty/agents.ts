@@ -1,6 +1,6 @@
 // Agents as a table, for `ls` and `top`.
 import type { Agent } from "../../schemas/agents.ts";
-import { age, spendOf } from "../util/amounts.ts";
+import { age, relative, spendOf } from "../util/amounts.ts";
 import { counted, lastLineOf, oneLine, visible } from "../util/text.ts";
 import { type Column, table } from "./grid.ts";
 import type { Line, Page, Tone } from "./text.ts";
@@ -55,6 +55,13 @@ export function agentColumns<Row extends Named>(
       cell: ({ agent: { turn_started_at: at } }) => at ? age(now - Date.parse(at)) : "",
       isNumber: true,
       spare: 1,
+    },
+    {
+      title: "NEXT",
+      cell: ({ agent: { next_due_at: at } }) => at ? relative(at, now) : "",
+      isNumber: true,
+      isOptional: true,
+      spare: 2,
     },
     { title: "SPEND", cell: ({ agent }) => spendOf(agent.usage), isNumber: true, spare: 3 },
     { title: "LAST LINE", cell: last },

@@ -1,11 +1,13 @@
 // How each type of item reads. One that is not here is shown by its fields.
 import type { ItemTypes } from "../../schemas/items.ts";
-import { dollars, relative } from "../util/amounts.ts";
+import { threadText, totalsText } from "../report/wording.ts";
+import { dollars, relative, when } from "../util/amounts.ts";
 import { counted, visible } from "../util/text.ts";
 import { agentTable } from "./agents.ts";
 import { table } from "./grid.ts";
 import { caveatLines, messageLines } from "./mail.ts";
-import { indented, type Line, type Page, sentence, type Tone } from "./text.ts";
+import { agentReportLines, needLines } from "./report.ts";
+import { indented, type Line, type Page, quoted, sentence, type Tone } from "./text.ts";
 
 /** Renders a run of items of one type. */
 type Rendering<Item> = (items: Item[], page: Page) => Line[];
@@ -37,7 +39,11 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
   AllAgentsActive: says(() => "Every agent with work is awake.", "dim"),
   AgentIdle: says((_, agent) => `${agent} is idle.`),
   AgentRemoved: says((_, agent) => `Removed ${agent}.`),
-  Queued: says(({ id }, agent) => `Queued message ${id} for ${agent}.`, "dim"),
+  Queued: says(
+    ({ id, due_at }, agent, now) =>
+      `Queued message ${id} for ${agent}${due_at ? `, due ${when(due_at, now)}` : ""}.`,
+    "dim",
+  ),
   Message: each(messageLines),
   Answer: each(({ text, truncated, caveats }, { cells }) => [
     ...text?.trim()
@@ -48,6 +54,28 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
       : sentence("Done, with no answer.", cells, "dim"),
     ...caveatLines(caveats ?? (truncated && ["The answer was cut."]), cells),
   ]),
+  Question: each((
+    { id, kind, text, asked_at, agent_instance_hierarchy: agent },
+    { cells, now },
+  ) => [
+    ...sentence(
+      `${kind === "question" ? "Question" : "Approval"} ${id} from ${agent}, ${
+        when(asked_at, now)
+      }`,
+      cells,
+      "bold",
+    ),
+    ...quoted(text, cells),
+  ]),
+  Alerts: says(({ to }) => `Alerts go to ${to ?? "nobody"}.`),
+  Need: needLines,
+  AgentReport: each((report, page) => [[], ...agentReportLines(report, page)]),
+  Report: each((report, { cells, now }) => [
+    [],
+    ...sentence(`Since ${when(report.since, now)}: ${totalsText(report)}.`, cells, "bold"),
+  ]),
+  ReportSaved: says(({ file }) => `Saved ${file}`, "good"),
+  Thread: says((thread) => `Thread ${thread.id}: ${threadText(thread)}.`, "bold"),
   Limit: (limits, { columns }) =>
     table<ItemTypes["Limit"]>(
       [

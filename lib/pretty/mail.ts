@@ -12,6 +12,22 @@ const TONES: Record<string, Tone> = {
   in_turn: "warn",
 };
 
+/** What scheduled mail waits for. */
+function dueOf(
+  { state, due_at, every, cron, inputs }: Message,
+  timeOf: (at: string) => string,
+): string {
+  if (state !== "scheduled") return "";
+  const ids = inputs && inputs.length <= 3 ? inputs.map(({ id }) => id).join(", ") : null;
+  return visible(
+    [
+      due_at && timeOf(due_at),
+      (every && `every ${every}`) ?? (cron && `cron ${cron}`),
+      inputs && `after ${ids ?? counted(inputs.length, "message")}`,
+    ].filter(Boolean).join(", "),
+  );
+}
+
 /** One line for each message. */
 export function mailTable(messages: Message[], { columns, now }: Page): Line[] {
   const gist = ({ text, state, reason, answer, caveats }: Message): string => {
@@ -28,6 +44,12 @@ export function mailTable(messages: Message[], { columns, now }: Page): Line[] {
       { title: "TO", cell: (it) => visible(it.agent_instance_hierarchy) },
       { title: "STATE", cell: ({ state }) => visible(state), tone: ({ state }) => TONES[state]! },
       { title: "SENT", cell: ({ sent_at }) => relative(sent_at, now), isNumber: true, spare: 3 },
+      {
+        title: "DUE",
+        cell: (it) => dueOf(it, (at) => relative(at, now)),
+        isOptional: true,
+        spare: 1,
+      },
       { title: "TEXT", cell: gist },
     ],
     messages,
@@ -47,6 +69,7 @@ export function messageLines(message: Message, { cells, now }: Page, indent = ""
     `Message ${id} from ${from} to ${to}`,
     when(message.sent_at, now),
     state.replace("_", " "),
+    dueOf(message, (at) => `due ${when(at, now)}`),
     attempt > 1 && `attempt ${attempt}`,
     message.verified && "verified",
   ];

@@ -10,6 +10,7 @@ import { visible } from "../util/text.ts";
 import { valueLines, valueTable } from "./fields.ts";
 import { RENDERINGS } from "./items.ts";
 import { mailTable, messageLines } from "./mail.ts";
+import { unreadLines } from "./report.ts";
 import { terminalSize } from "./terminal_size.ts";
 import { COLUMNS_OF_A_FILE, type Line, type Page, paint, sentence } from "./text.ts";
 import { Transcript } from "./transcript.ts";
@@ -22,6 +23,7 @@ const EMPTY: Record<string, string> = {
   "agents/logs": "Its log is empty.",
   "agents/queue/list": "There is no such mail.",
   "agents/queue/read": "There is no mail.",
+  "agents/questions": "There are no open questions.",
   "claims/list": "There are no claims.",
 };
 
@@ -97,6 +99,9 @@ export class Pretty {
     }
     if (type === "Message" && this.path === "agents/queue/thread") {
       return (run as Message[]).flatMap((message) => this.#inThread(message, page));
+    }
+    if (type === "Message" && this.path === "report") {
+      return (run as Message[]).flatMap((message) => unreadLines(message, page));
     }
     const rendering = RENDERINGS[type as keyof typeof RENDERINGS];
     if (rendering) return rendering(run as never[], page);

@@ -1,6 +1,7 @@
 // One agent's stream as a conversation. Our own lines begin at the margin, and the agent's never do.
 import type { Message } from "../../schemas/mail.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
+import { caveatsOf } from "../logs/caveats.ts";
 import { Conversation, type Step } from "../logs/conversation.ts";
 import type { Logged } from "../logs/tail.ts";
 import { age, when, wholeSpendOf } from "../util/amounts.ts";
@@ -58,7 +59,9 @@ export class Transcript {
         return [[[`── turn ${step.turn}, with ${mail}${time}`, "bold"]]];
       }
       case "Message": {
-        const title = `> message ${step.id} from ${step.from}${step.verified ? ", verified" : ""}`;
+        const title = `> message ${step.id} from ${step.from}` +
+          (step.inputs ? `, with ${counted(step.inputs.length, "input")}` : "") +
+          (step.verified ? ", verified" : "");
         return [[[title, "bold"]], ...quoted(step.text, cells)];
       }
       case "Text":
@@ -76,7 +79,7 @@ export class Transcript {
   }
 
   #endLines(ended: TurnEnded, { cells }: Page): Line[] {
-    const { turn, at, outcome, result, reason, usage, caveats, denied_tools } = ended;
+    const { turn, at, outcome, result, reason, usage } = ended;
     const took = at && this.#startedAt && age(Date.parse(at) - Date.parse(this.#startedAt));
     const wasSaid = this.#lastSaid !== undefined &&
       (ended.truncated || result?.trimEnd().endsWith(this.#lastSaid.trimEnd()));
@@ -85,7 +88,7 @@ export class Transcript {
     const text = facts.filter(Boolean).join(", ") + (reason ? `: ${reason}` : "");
     return [
       ...result?.trim() && !wasSaid ? indented(result, cells, ["  "]) : [],
-      ...caveatLines(caveats ?? denied_tools?.map((tool) => `Refused: ${tool}`), cells),
+      ...caveatLines(caveatsOf(ended), cells),
       ...sentence(text, cells, outcome === "ok" ? "good" : "bad", "── "),
     ];
   }

@@ -94,7 +94,8 @@ function conversationColumns(
   };
 }
 
-function addUsage(total: Usage | null, turn: Usage | undefined): Usage | null {
+/** The sum of two usages, either of which may be unknown. */
+export function addUsage(total: Usage | null, turn: Usage | null | undefined): Usage | null {
   if (!total || !turn) return turn ?? total;
   const sum = { ...total };
   for (const [name, amount] of Object.entries(turn) as [keyof Usage, number | undefined][]) {

@@ -110,6 +110,9 @@ export interface Opened {
 const ITS_TURN = `FROM turns WHERE turns.agent_id = messages.agent_id AND number = messages.turn
   AND messages.state IN ('done', 'dead')`;
 
+/** The size of a row of `messages` with its answer. */
+export const OPENED_SIZE = `size + coalesce((SELECT length(ended) ${ITS_TURN}), 0)`;
+
 /** Messages with their answers. */
 export async function opened(sql: Sql, ids: { id: number }[]): Promise<Opened[]> {
   const query = `SELECT id, (SELECT ended ${ITS_TURN}) AS ended FROM messages WHERE id IN {}`;
@@ -137,7 +140,7 @@ export async function* listMessages(
   scope: Scope,
   states: Message["state"][],
 ): AsyncGenerator<Message[]> {
-  const query = `SELECT id, size + coalesce((SELECT length(ended) ${ITS_TURN}), 0) AS size
+  const query = `SELECT id, ${OPENED_SIZE} AS size
     FROM messages WHERE agent_id = ? AND state IN (${states.map(() => "?")})`;
   const found = await store.read(async (sql) => {
     const agents = await selectInScope<{ id: number; address: string }>(sql, scope, "id, address");
@@ -145,8 +148,18 @@ export async function* listMessages(
     for (const agent of agents) all.push(await sql.all(query, agent.id, ...states));
     return all.flat().sort((a, b) => a.id - b.id);
   });
+  for await (const page of openInPages(store, found)) {
+    yield page.filter(({ state }) => states.includes(state));
+  }
+}
+
+/** These messages with their answers, in the order given. Each `size` is an `OPENED_SIZE`. */
+export async function* openInPages(
+  store: Store,
+  found: { id: number; size: number }[],
+): AsyncGenerator<Message[]> {
   for (const page of pagesOf(found)) {
     const items = await store.read((sql) => opened(sql, page));
-    yield items.map(({ message }) => message).filter(({ state }) => states.includes(state));
+    yield items.map(({ message }) => message);
   }
 }

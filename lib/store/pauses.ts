@@ -1,6 +1,7 @@
-// When each agent could not go on, and why. A row lasts until the agent's next row or turn.
+// When each agent could not go on, and why. A row lasts until the agent's next.
+import { ROOT } from "../../schemas/address.ts";
 import type { AgentRecord } from "./agents.ts";
-import { fromJson, type Param, setColumns, type Transaction } from "./store.ts";
+import { fromJson, type Param, setColumns, type Store, type Transaction } from "./store.ts";
 
 type Columns = Record<string, Param> & { halt?: string | null; waiting?: string | null };
 
@@ -26,4 +27,45 @@ export async function setState(
   if (reason === pauseOf(agent)) return;
   const insert = "INSERT INTO pauses (agent_id, began_at, reason) VALUES (?, ?, ?)";
   await tx.run(insert, agent.id, tx.now, reason);
+}
+
+/** A time in which an agent could not go on. It has no end if it may still last. */
+export interface Pause {
+  reason: string;
+  from: number;
+  to: number | null;
+}
+
+/** An agent's pauses in order, from the one that it was in at `since`. */
+export async function pausesSince(
+  store: Store,
+  agent: { id: number },
+  since: number,
+): Promise<Pause[]> {
+  const rows = await store.read((sql) =>
+    sql.all<{ began_at: number; reason: string | null }>(
+      `SELECT began_at, reason FROM pauses WHERE agent_id = ? AND id >=
+         (SELECT coalesce(max(id), 0) FROM pauses WHERE agent_id = ? AND began_at <= ?) ORDER BY id`,
+      ...[agent.id, agent.id, since],
+    )
+  );
+  return rows.flatMap(({ began_at, reason }, i) =>
+    reason === null ? [] : { reason, from: began_at, to: rows[i + 1]?.began_at ?? null }
+  );
+}
+
+/** How long each question was open, in order, with the address that asked it. */
+export function questionPauses(store: Store): Promise<(Pause & { address: string })[]> {
+  return store.read((sql) =>
+    sql.all(
+      `SELECT 'question' AS reason, sender AS address, sent_at AS "from",
+         CASE WHEN EXISTS (SELECT 1 FROM questions WHERE id = asked.id AND reply_id IS NULL) THEN NULL
+         ELSE coalesce(
+           (SELECT min(sent_at) FROM messages WHERE caused_by = asked.id AND outcome IS NULL),
+           settled_at, sent_at) END AS "to"
+       FROM messages AS asked WHERE agent_id = (SELECT id FROM agents WHERE address = ?)
+         AND outcome IN ('question', 'approval') AND about IS NULL ORDER BY id`,
+      ROOT,
+    )
+  );
 }

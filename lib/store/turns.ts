@@ -1,6 +1,6 @@
 // Turns that have ended.
 import type { TurnEnded } from "../../schemas/stream.ts";
-import { first, type Sql } from "./store.ts";
+import { first, type Sql, type Store } from "./store.ts";
 
 /** What is stored with a turn's end, and is no part of the item. */
 export interface History {
@@ -24,4 +24,34 @@ export async function mailOfTurn(
   const query = "SELECT ended FROM turns WHERE agent_id = ? AND number = ?";
   const row = await first<{ ended: string }>(sql, query, agent.id, turn);
   return (row && storedTurn(row.ended).history?.message_ids) ?? [];
+}
+
+/** A turn as it is stored. */
+export interface PastTurn {
+  ended: TurnEnded;
+  endedAt: number;
+  history?: History;
+}
+
+// Few, since each may hold a long result.
+const TURNS_A_PAGE = 50;
+
+/** An agent's turns that ended at `since` or later, in order. */
+export async function* turnsSince(
+  store: Store,
+  agent: { id: number },
+  since: number,
+): AsyncGenerator<PastTurn> {
+  for (let after = 0;;) {
+    const rows = await store.read((sql) =>
+      sql.all<{ number: number; ended_at: number; ended: string }>(
+        `SELECT number, ended_at, ended FROM turns WHERE agent_id = ? AND number > ? AND ended_at >= ?
+         ORDER BY number LIMIT ${TURNS_A_PAGE}`,
+        ...[agent.id, after, since],
+      )
+    );
+    for (const row of rows) yield { ...storedTurn(row.ended), endedAt: row.ended_at };
+    if (rows.length < TURNS_A_PAGE) return;
+    after = rows.at(-1)!.number;
+  }
 }

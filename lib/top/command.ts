@@ -1,8 +1,9 @@
 import * as z from "zod/mini";
 import { resolveAddress } from "../../schemas/address.ts";
+import { toMilliseconds } from "../../schemas/duration.ts";
 import { flag, option } from "../../schemas/requests.ts";
-import { takeOverview } from "../agents/overview.ts";
 import { terminalSize } from "../pretty/terminal_size.ts";
+import { DEFAULT_PERIOD, takeReport } from "../report/report.ts";
 import { command } from "../requests/command.ts";
 import { requireAny, subtree } from "../store/agents.ts";
 import { Plain } from "../util/output.ts";
@@ -13,7 +14,7 @@ export default command({
   example: "rouse top --once",
   fields: {
     agent: option(z.string(), "AGENT", "Show only this subtree. The caller's by default."),
-    once: flag("Print a report as plain text, with unread mail and each agent's last result."),
+    once: flag("Print the table once, with the last day's report, as plain text."),
   },
   positional: ["agent"],
   items: ["PlainText"],
@@ -24,9 +25,10 @@ export default command({
     if (onTerminal && !once && context.env.TERM !== "dumb") {
       return await (await import("./live.ts")).showLive(context, root);
     }
-    const { report } = await import("./report.ts");
+    const { reportText } = await import("./report.ts");
     const { COLUMNS_OF_A_FILE } = await import("../pretty/text.ts");
     const columns = onTerminal ? terminalSize().columns : COLUMNS_OF_A_FILE;
-    yield new Plain(await report(context, await takeOverview(context, root), columns));
+    const report = await takeReport(context, root, toMilliseconds(DEFAULT_PERIOD));
+    yield new Plain(reportText(report, columns));
   },
 });

@@ -4,13 +4,12 @@ import type { Row } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
 import { MailInLog } from "../logs/mail.ts";
 import { type Logged, newestItems, newestLines } from "../logs/tail.ts";
-import type { Page } from "../pretty/text.ts";
+import type { Line, Page } from "../pretty/text.ts";
 import { Transcript } from "../pretty/transcript.ts";
 import { itemsOf } from "../requests/run.ts";
 import { attempt } from "../util/files.ts";
 import { Ndjson } from "../util/output.ts";
 import { lastLineOf, shortened } from "../util/text.ts";
-import type { Line } from "../pretty/text.ts";
 
 const LAST_LINE_BYTES = 1 << 16;
 const VIEW = { bytes: 1 << 20, turns: 50, rows: 2000, characters: 20_000 };
@@ -40,8 +39,8 @@ function tailOf(directory: string): Ndjson {
 }
 
 /** The newest items of an agent's log with their mail, oldest first. */
-export async function newestWithMail(context: Context, { id, log }: Row): Promise<Said[]> {
-  const mail = new MailInLog(await context.store(), context.home(), { id });
+export async function newestWithMail(context: Context, { record, log }: Row): Promise<Said[]> {
+  const mail = new MailInLog(await context.store(), context.home(), record);
   const items = (await Array.fromAsync(mail.add(tailOf(log)))).flatMap(itemsOf) as Said[];
   // The events are all needed, since one call takes several.
   const tooOld = items.filter(({ type }) => type !== "Event").at(-VIEW.rows);

@@ -3,12 +3,11 @@ import type { Overview, Row } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
 import { endOfLog } from "../logs/writer.ts";
 import type { Size } from "../pretty/terminal_size.ts";
-import { wrap } from "../pretty/text.ts";
+import { type Line, wrap } from "../pretty/text.ts";
 import { attempt } from "../util/files.ts";
 import { counted, visible } from "../util/text.ts";
 import { logRows, newestWithMail, type Said } from "./log_tail.ts";
-import { agentGrid, NO_AGENTS, sentenceOf, summary } from "./table.ts";
-import type { Line } from "../pretty/text.ts";
+import { agentGrid, NO_AGENTS, summary } from "./table.ts";
 
 /** What fills the terminal above its last row. */
 export interface Screen {
@@ -27,11 +26,8 @@ const clamp = (value: number, least: number, most: number): number =>
   Math.max(least, Math.min(value, most));
 
 /** What needs a person, in at most `rows` rows: in full if that fits, else one row each. */
-function needLines({ needs, unread }: Overview, { columns, rows }: Size): Line[] {
-  const sentences = needs.map(sentenceOf);
-  if (unread > 0) {
-    sentences.push(`You have ${counted(unread, "unread message")}. See "rouse inbox".`);
-  }
+function needLines({ needs }: Overview, { columns, rows }: Size): Line[] {
+  const sentences = needs.map(({ message }) => visible(message));
   const whole = sentences.slice(0, rows + 1).flatMap((sentence) =>
     wrap(sentence, columns - 2).map((row, i) => `${i === 0 ? "!" : " "} ${row}`)
   );

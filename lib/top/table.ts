@@ -1,9 +1,9 @@
 // What the live view and the report both show.
-import type { Need, Overview, Row } from "../agents/overview.ts";
+import type { Overview, Row } from "../agents/overview.ts";
 import { agentColumns, lastLine, STATE_TONES } from "../pretty/agents.ts";
 import { type Grid, grid } from "../pretty/grid.ts";
 import { dollars, tokens } from "../util/amounts.ts";
-import { counted, visible } from "../util/text.ts";
+import { counted } from "../util/text.ts";
 import { lastSaid } from "./log_tail.ts";
 
 /** What stands in place of a table with no rows. */
@@ -31,9 +31,4 @@ export function summary({ rows, limits }: Overview): string {
   });
   return `${counted(agents.length, "agent")}${states.length > 0 ? `: ${states.join(", ")}` : ""}.` +
     (spent.length > 0 ? ` In 24h: ${spent.join(", ")}.` : "");
-}
-
-/** A need as a sentence. */
-export function sentenceOf({ address, text }: Need): string {
-  return visible(`${address} ${text}`.trimEnd());
 }

@@ -46,7 +46,7 @@ export function relative(time: string, now: number): string {
 }
 
 /** A time on the local clock, with its date unless that is today's. */
-function localTime(time: string | number, now: number): string {
+export function localTime(time: string | number, now: number): string {
   const parts = (date: Date): string[] =>
     new Date(+date - date.getTimezoneOffset() * 60_000).toISOString().split(/[T.]/);
   const [day, clock] = parts(new Date(time));

@@ -14,7 +14,7 @@ for (const columns of [80, 200]) {
     await fleet.run(["send", "bad", "go", "--wait"]);
     await fleet.quiet();
     const commands = ["ls", "queue list --state all", "logs team/writer", "queue open 2", "limits"];
-    const script = [...commands, "doctor", "logs nobody"]
+    const script = [...commands, "report", "doctor", "logs nobody"]
       .map((it) => `"$0" ${it} --pretty`).join("; ");
     const terminal = await openTerminal(fleet, script, { columns, rows: 150 });
     await terminal.shows("status 2");

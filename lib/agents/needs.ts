@@ -1,0 +1,155 @@
+// What needs the person: the one model behind `top`, `report` and `doctor`.
+import { isWithin } from "../../schemas/address.ts";
+import type { Agent } from "../../schemas/agents.ts";
+import type { Limit } from "../../schemas/limit.ts";
+import type { Question } from "../../schemas/mail.ts";
+import type { Need } from "../../schemas/report.ts";
+import { hasOwner } from "../delivery/agent_lock.ts";
+import { hasSleeper } from "../delivery/clock.ts";
+import type { Context } from "../delivery/context.ts";
+import { isHere } from "../delivery/hosts.ts";
+import type { AgentRecord } from "../store/agent_record.ts";
+import { subtree } from "../store/agents.ts";
+import { type DeadMail, deadMail } from "../store/dead_mail.ts";
+import { stuckText } from "../store/joins.ts";
+import { stuckJoins } from "../store/needs.ts";
+import { outageText } from "../store/outage.ts";
+import { askingText } from "../store/questions.ts";
+import type { Store } from "../store/store.ts";
+import { relative } from "../util/amounts.ts";
+import { counted, lastLineOf, shortened } from "../util/text.ts";
+
+const LONG_LIMIT_MS = 30 * 60_000;
+const OVERDUE_MS = 30_000;
+const QUESTION_SHOWN = 1000;
+
+/** One agent, as users and as the store see it. */
+export interface Seen {
+  agent: Agent;
+  record: AgentRecord;
+  /** As it was at a live view's last look, or null if it is new there. */
+  before?: Agent | null;
+}
+
+function need(
+  kind: Need["kind"],
+  address: string,
+  message: string,
+  mend: string | null,
+  id?: number | string,
+): Need {
+  const about = id !== undefined && { id: String(id) };
+  return { type: "Need", kind, agent_instance_hierarchy: address, message, mend, ...about };
+}
+
+/** The needs of `root` and the agents below it, the most pressing first. */
+export async function findNeeds(
+  context: Context,
+  root: string,
+  fleet: { seen: Seen[]; questions: Question[]; limits: Limit[]; unread: number },
+): Promise<Need[]> {
+  const store = await context.store();
+  const { seen, questions, limits, unread } = fleet;
+  const inbox = `You have ${counted(unread, "unread message")}. See "rouse inbox".`;
+  return [
+    ...questions.map(questionNeed),
+    ...seen.flatMap((it) => haltOf(it, context.now()) ?? neglectOf(context, store, it) ?? []),
+    ...fullTeams(seen.map(({ agent }) => agent), limits),
+    ...(await stuckJoins(store)).filter(({ address }) => isWithin(address, root)).map((join) => {
+      const mend = join.state === "dead" ? `retry ${join.input_id}` : `delete ${join.id}`;
+      return need("stuck_join", join.address, stuckText(join), `rouse queue ${mend}`, join.id);
+    }),
+    ...(await deadMail(store, subtree(root, true))).map(deadNeed),
+    ...unread > 0 ? [need("unread", context.caller.address, inbox, "rouse inbox")] : [],
+  ];
+}
+
+function questionNeed(question: Question): Need {
+  const { id, kind, text, agent_instance_hierarchy: address } = question;
+  const shown = text.length > QUESTION_SHOWN
+    ? `${shortened(text, QUESTION_SHOWN)} ("rouse questions" has it all.)`
+    : text;
+  const mend = kind === "question" ? `rouse reply ${id} TEXT` : `rouse approve ${id}`;
+  return need(kind, address, askingText({ ...question, text: shown }), mend, id);
+}
+
+/** Why an agent cannot go on, if it will not soon by itself. */
+function haltOf(
+  { agent: { state, reason, pending }, record }: Seen,
+  now: number,
+): Need | undefined {
+  const { address, halt, waiting } = record;
+  const resume = `rouse resume ${address}`;
+  const goOn = `"${resume}" lets it go on.`;
+  if (state === "stalled") {
+    const mend = halt ? `rouse stop ${address}` : `rouse deliver --only ${address}`;
+    return need("stalled", address, `${address} is stalled. ${reason}`, mend);
+  }
+  if (state === "blocked") {
+    return need("blocked", address, `${address} is blocked. ${reason} ${goOn}`, resume);
+  }
+  if (state === "stopped" && pending > 0) {
+    const message = `${address} is stopped with ${counted(pending, "message")}. ${goOn}`;
+    return need("stopped", address, message, resume);
+  }
+  if (waiting?.reason === "person") {
+    const message = `${address} waits for a person. ${waiting.detail ?? ""}`.trimEnd();
+    return need("dialog", address, message, `rouse attach ${address}`);
+  }
+  if (waiting?.reason === "service") return need("outage", address, outageText(record), null);
+  if (waiting?.reason === "rate_limit" && Date.parse(waiting.until!) - now > LONG_LIMIT_MS) {
+    const message = `${address} waits for a limit that ends ${relative(waiting.until!, now)}. ` +
+      (waiting.detail ?? "");
+    return need("long_limit", address, message.trimEnd(), null);
+  }
+}
+
+function isUnwoken({ runner, state, pending }: Agent): boolean {
+  return runner !== null && state === "idle" && pending > 0;
+}
+
+/** Mail that no process will see to. Every send leaves some for a moment, which a live view skips. */
+function neglectOf(context: Context, store: Store, seen: Seen): Need | undefined {
+  const { agent, record, before = agent } = seen;
+  const { address, host } = record;
+  const deliver = isHere(store, record) ? '"rouse deliver"' : `"rouse deliver --watch" on ${host}`;
+  const wasUnwoken = before && isUnwoken(before) && before.turns === agent.turns;
+  if (isUnwoken(agent) && wasUnwoken && !hasOwner(context, record)) {
+    const message = `${address} has ${counted(agent.pending, "message")}, and nobody has woken ` +
+      `it. ${deliver} does.`;
+    return need("unwoken", address, message, `rouse deliver --only ${address}`);
+  }
+  const due = agent.next_due_at;
+  if (!due || !before?.next_due_at) return;
+  const now = context.now();
+  if (Date.parse(due) > now - OVERDUE_MS && (!isHere(store, record) || hasSleeper(context))) return;
+  const message = `${address} has mail due ${relative(due, now)}, and no process keeps the ` +
+    `time. ${deliver} starts one.`;
+  return need("no_clock", address, message, "rouse deliver");
+}
+
+/** Only the agent hears of a refused spawn, so the person is told where the next would be. */
+function fullTeams(agents: Agent[], limits: Limit[]): Need[] {
+  const teams = Map.groupBy(
+    agents.filter(({ runner }) => runner).map((it) => it.agent_instance_hierarchy.split("/")),
+    (segments) => segments.slice(0, 2).join("/"),
+  );
+  return [...teams].flatMap(([address, members]) => {
+    const depths = members.map(({ length }) => length - 2).filter((depth) => depth > 0);
+    const reached = { agents: depths.length, depth: depths.reduce((a, b) => Math.max(a, b), 0) };
+    return limits.flatMap(({ key, value }) => {
+      if ((key !== "agents" && key !== "depth") || !value || reached[key] < value) return [];
+      const message = `${address} has reached the limit "${key}" of ${value}, past which its ` +
+        `team's spawns are refused. See "rouse limits".`;
+      return need("full_team", address, message, `rouse limits set ${key}=N`);
+    });
+  });
+}
+
+function deadNeed({ address, count, id, reason }: DeadMail): Need {
+  const why = lastLineOf(reason).replace(/[^.]$/, "$&.");
+  const mend = `rouse queue retry ${id}`;
+  const message = `${address} has ${counted(count, "dead message")}. ${why} "${mend}" queues ` +
+    `${count === 1 ? "it" : "the last"} again.`;
+  return need("dead_mail", address, message, mend, id);
+}

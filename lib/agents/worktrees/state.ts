@@ -1,0 +1,104 @@
+// What an agent has done in its worktree. Nothing here writes to the repository.
+import { resolve } from "@std/path";
+import type { Worktree } from "../../../schemas/definition.ts";
+import type { AgentReport } from "../../../schemas/report.ts";
+import type { Context } from "../../delivery/context.ts";
+import { isDirectory } from "../../process/programs.ts";
+import { Git } from "./git.ts";
+
+/** A worktree, as a report has it. */
+export type WorktreeState = NonNullable<AgentReport["worktree"]>;
+
+const MOST_LISTED = 50;
+const COMMITS_A_CALL = 1000;
+/** The entries of a reflog that make a commit, and do not just move to one. */
+const MAKES_A_COMMIT =
+  /^(commit|cherry-pick|revert|am)\b|^[^:]*\((pick|reword|edit|squash|fixup|continue)\):|^(merge|pull)\b.*: Merge made/;
+
+const linesOf = (text: string): string[] => text.split("\n").filter(Boolean);
+
+/**
+ * The commits that were made in this worktree and that its branch still has, newest first. Only its
+ * own reflog tells those from the ones that a merge or a rebase brought in.
+ */
+async function ownCommits(git: Git, since: number): Promise<string[]> {
+  const recent = `--max-age=${Math.max(Math.floor(since / 1000), 1)}`;
+  const entries = linesOf(
+    await git.output("log", "-g", "--no-show-signature", "--format=%H %gs", "HEAD", "--"),
+  );
+  if (entries.length === 0) {
+    throw new Error("Git keeps no reflog there, which says what was committed.");
+  }
+  const made = new Set(entries.flatMap((entry) => {
+    const [, id, action] = /^(\S+) (.*)/s.exec(entry)!;
+    return MAKES_A_COMMIT.test(action!) ? [id] : [];
+  }));
+  if (made.size === 0) return [];
+  return linesOf(await git.output("rev-list", recent, "HEAD", "--")).filter((id) => made.has(id));
+}
+
+async function describeCommits(
+  git: Git,
+  ids: string[],
+): Promise<Pick<WorktreeState, "commits" | "commit_count" | "diffstat">> {
+  const commits: WorktreeState["commits"] = [];
+  const files = new Set<string>();
+  let [insertions, deletions] = [0, 0];
+  for (let at = 0; at < ids.length; at += COMMITS_A_CALL) {
+    const log = await git.output(
+      ...["log", "--no-walk=unsorted", "--no-show-signature", "--no-textconv", "--no-ext-diff"],
+      ...["--numstat", "--no-renames", "-m", "--first-parent", "--format=%H %ct %s"],
+      ...[...ids.slice(at, at + COMMITS_A_CALL), "--"],
+    );
+    for (const line of linesOf(log)) {
+      const [, added, deleted, file] = /^([\d-]+)\t([\d-]+)\t(.*)/s.exec(line) ?? [];
+      const [, id, seconds, subject = ""] = /^(\w+) (\d+) (.*)/s.exec(line) ?? [];
+      if (file) files.add(file);
+      insertions += Number(added) || 0;
+      deletions += Number(deleted) || 0;
+      if (id) commits.push({ id, at: new Date(+seconds! * 1000).toISOString(), subject });
+    }
+  }
+  return {
+    commits: commits.slice(0, MOST_LISTED),
+    commit_count: ids.length,
+    diffstat: { files: files.size, insertions, deletions },
+  };
+}
+
+/** The state of a worktree, with the commits made there from `since` on. Throws if git cannot tell. */
+export async function worktreeState(
+  context: Context,
+  { path, git_dir }: Worktree,
+  since: number,
+): Promise<WorktreeState> {
+  if (!isDirectory(path)) throw new Error(`${path} is gone.`);
+  // The agent may be at work, and must never find the index locked.
+  const git = new Git({ ...context.env, GIT_OPTIONAL_LOCKS: "0" }, path, context.ending);
+  const [common, head] = linesOf(
+    await git.output("rev-parse", "--git-common-dir", "--symbolic-full-name", "HEAD"),
+  );
+  // Another repository's settings would name programs for git to run, outside any sandbox.
+  if (Deno.realPathSync(resolve(path, common!)) !== git_dir) {
+    throw new Error(`${path} no longer belongs to the repository ${git_dir}.`);
+  }
+  const [status, base, ahead, holders, commits] = await Promise.all([
+    git.output(
+      ...["status", "--porcelain", "-z", "--no-renames"],
+      ...["--untracked-files=normal", "--ignore-submodules=dirty"],
+    ),
+    git.output("--git-dir", git_dir, "rev-parse", "--abbrev-ref", "HEAD"),
+    git.output("rev-list", "--count", "main-worktree/HEAD..HEAD", "--").then(Number),
+    git.output("for-each-ref", "--contains=HEAD", "--format=%(refname:lstrip=2)", "refs/heads"),
+    ownCommits(git, since).then((ids) => describeCommits(git, ids)),
+  ]);
+  const branch = head === "HEAD" ? null : head!.replace("refs/heads/", "");
+  const uncommitted = status.split("\0").filter(Boolean).map((entry) => entry.slice(3));
+  return {
+    ...{ path, branch, ...commits },
+    uncommitted: uncommitted.slice(0, MOST_LISTED),
+    uncommitted_count: uncommitted.length,
+    ...{ base, ahead, merged: ahead === 0 },
+    also_on: linesOf(holders).filter((it) => it !== branch && it !== base).slice(0, MOST_LISTED),
+  };
+}

@@ -1,0 +1,34 @@
+import * as z from "zod/mini";
+import { resolveAddress } from "../../schemas/address.ts";
+import { toMilliseconds } from "../../schemas/duration.ts";
+import { duration, option, word } from "../../schemas/requests.ts";
+import { callersPath } from "../delivery/context.ts";
+import { DEFAULT_PERIOD, takeReport } from "../report/report.ts";
+import { command } from "../requests/command.ts";
+import { requireAny, subtree } from "../store/agents.ts";
+
+export default command({
+  summary: "Report what needs a person, and what each agent did, spent and committed.",
+  details: "It wakes nobody, and your mail stays unread.",
+  example: "rouse report --since 12h --pretty",
+  fields: {
+    agent: option(z.string(), "AGENT", "The top of the subtree. The caller by default."),
+    since: option(duration, "DURATION", `How far back to look. ${DEFAULT_PERIOD} by default.`),
+    html: option(word, "FILE", "Write it as one page, with a timeline and every thread."),
+  },
+  positional: ["agent"],
+  items: ["Need", "Message", "AgentReport", "Report", "ReportSaved"],
+  async *run({ agent, since, html }, context) {
+    const caller = context.caller.address;
+    const root = resolveAddress(caller, agent ?? ".");
+    if (root !== caller) await requireAny(await context.store(), subtree(root, true));
+    const report = await takeReport(context, root, toMilliseconds(since ?? DEFAULT_PERIOD));
+    if (html) {
+      const file = callersPath(context, html);
+      await (await import("../report/page.ts")).writePage(context, root, report, file);
+      return yield { type: "ReportSaved", file };
+    }
+    const { overview, unread, entries, totals } = report;
+    yield [...overview.needs, ...unread, ...entries.map(({ item }) => item), totals];
+  },
+});

@@ -1,0 +1,84 @@
+// What one agent did over a period, from its turns and pauses.
+import type { Usage } from "../../schemas/parts.ts";
+import type { AgentReport } from "../../schemas/report.ts";
+import type { Row } from "../agents/overview.ts";
+import { caveatsOf } from "../logs/caveats.ts";
+import { type Pause, pausesSince } from "../store/pauses.ts";
+import type { Store } from "../store/store.ts";
+import { turnsSince } from "../store/turns.ts";
+import { shortened } from "../util/text.ts";
+
+const MOST = { answer: 2000, caveats: 20, reason: 300 };
+
+/** From when to when. */
+export interface Period {
+  from: number;
+  to: number;
+}
+
+/** A turn, within the period. */
+export interface TurnSpan extends Period {
+  turn: number;
+  /** `running` for an open one. */
+  outcome: string;
+  reason?: string;
+  hasCaveats?: boolean;
+  usage?: Usage;
+  messageIds: number[];
+}
+
+/** An agent's time. */
+export interface Activity extends Pick<AgentReport, "last_answer" | "caveats" | "caveat_count"> {
+  turns: TurnSpan[];
+  waits: (Period & { reason: string })[];
+}
+
+/** Reads an agent's activity. `questions` are the times for which its own were open. */
+export async function activityOf(
+  store: Store,
+  { agent, record }: Row,
+  period: Period,
+  questions: Pause[],
+): Promise<Activity> {
+  const turns: TurnSpan[] = [];
+  const caveats = new Set<string>();
+  let last_answer: Activity["last_answer"] = null;
+  for await (const { ended, endedAt: to, history } of turnsSince(store, record, period.from)) {
+    const { turn, outcome, result, usage } = ended;
+    const own = caveatsOf(ended);
+    // Taken out first, so that one which comes again counts as new.
+    for (const caveat of own) caveats.delete(caveat), caveats.add(caveat);
+    if (outcome === "ok" && result?.trim()) {
+      const isCut = ended.truncated || result.length > MOST.answer;
+      last_answer = { turn, text: shortened(result, MOST.answer), ...isCut && { truncated: true } };
+    }
+    turns.push({
+      ...{ turn, outcome, usage, from: Math.max(history?.started_at ?? to, period.from), to },
+      reason: ended.reason && shortened(ended.reason, MOST.reason),
+      hasCaveats: own.length > 0,
+      messageIds: history?.message_ids ?? [],
+    });
+  }
+  if (agent.state === "running" && record.turnId && turns.at(-1)?.turn !== record.turns) {
+    const from = Math.max(record.turn!.startedAt, period.from);
+    turns.push({ turn: record.turns, outcome: "running", from, to: period.to, messageIds: [] });
+  }
+  const pauses = await pausesSince(store, record, period.from);
+  // An owner of an older release ends a pause and does not note that.
+  if (!record.halt && !record.waiting && pauses.at(-1)?.to === null) pauses.pop();
+  return {
+    ...{ turns, last_answer, caveats: [...caveats].slice(-MOST.caveats) },
+    caveat_count: caveats.size,
+    waits: [...within(pauses, period), ...within(questions, period)],
+  };
+}
+
+/** Pauses in order, cut to the period and so that none overlaps the one before. */
+function within(pauses: Pause[], period: Period): Activity["waits"] {
+  let reached = period.from;
+  return pauses.flatMap(({ reason, from, to }) => {
+    const span = { reason, from: Math.max(from, reached), to: to ?? period.to };
+    reached = Math.max(reached, span.to);
+    return span.to > span.from ? span : [];
+  });
+}
