@@ -38,12 +38,12 @@ async function claim(claims: number): Promise<number> {
 /** `wait` and claims, each at one size and at ten times that. */
 export const growth: Group = async function* (size) {
   const jobs = [
-    [waitFor, size(200, 20), (n: string) => `\`wait\` for ${n} busy agents`],
-    [claim, size(1000, 100), (n: string) => `acquiring and releasing ${n} claims`],
+    [waitFor, size(100, 20), 1, (n: string) => `\`wait\` for ${n} busy agents`],
+    [claim, size(1000, 100), size(3, 1), (n: string) => `acquiring and releasing ${n} claims`],
   ] as const;
-  for (const [job, n, name] of jobs) {
+  for (const [job, n, rounds, name] of jobs) {
     const trials = { small: () => job(n), large: () => job(10 * n) };
-    const { small, large } = await interleave(size(3, 1), trials, 0);
+    const { small, large } = await interleave(rounds, trials, 0);
     yield times(`CPU time of ${name(count(10 * n))}`, large, `that of ${count(n)}`, small, MOST);
   }
 };
