@@ -1,5 +1,6 @@
 // Finding the JSON in an answer.
 import { causeOf } from "../../schemas/error.ts";
+import { parseJson } from "../util/json_line.ts";
 
 const LINES_SEARCHED = 1000;
 
@@ -22,7 +23,7 @@ export function findJson(answer: string): { text: string; data: unknown } | { pr
   let problem: string | undefined;
   for (const text of candidates(answer.trim())) {
     try {
-      return { data: JSON.parse(text), text: text.trim() };
+      return { data: parseJson(text), text: text.trim() };
     } catch (error) {
       if (/^\s*[[{]/.test(text)) problem ??= `It is not JSON: ${causeOf(error)}.`;
     }

@@ -45,9 +45,12 @@ function findAncestor(): { process: ProcessInfo; lasting: boolean } {
 
 let walked: ReturnType<typeof findAncestor> | undefined;
 
+/** The program that this command runs under. */
+export const nearestProgram = (): ProcessInfo => (walked ??= findAncestor()).process;
+
 /** Names the program that this command runs under, the same from any of its shells. */
 export async function fingerprint(): Promise<string> {
-  const { name, pid, started } = (walked ??= findAncestor()).process;
+  const { name, pid, started } = nearestProgram();
   return `${name.replace(/^-|[^\w.-]+/g, "_")}-${(await sha256(`${pid}:${started}`)).slice(0, 12)}`;
 }
 

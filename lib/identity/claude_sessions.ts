@@ -6,7 +6,7 @@ import type { Evidence } from "../../schemas/identity.ts";
 import { hostId, keepHostId } from "../process/host_id.ts";
 import { readProcess, unlessRefused } from "../process/table.ts";
 import { attempt, namesIn, writeAtomically } from "../util/files.ts";
-import { evidenceOf } from "./ancestor.ts";
+import { evidenceOf, nearestProgram } from "./ancestor.ts";
 
 // Claude Code itself forgets a session after 30 days, unless told otherwise.
 const KEPT_MS = 90 * 24 * 3600_000;
@@ -43,7 +43,9 @@ export function lastingName(home: string, own: string, pid: number): string {
   // Inside Claude Code's sandbox the process is out of sight. Its hooks run outside.
   const running = pid > 0 && unlessRefused(() => readProcess(pid));
   if (!running) return known?.name ?? own;
-  const process = evidenceOf(running, hostId(home), true);
+  // The MCP server of a session that was started from another's shell is told that other's pid.
+  const nearest = nearestProgram();
+  const process = evidenceOf(nearest.name === running.name ? nearest : running, hostId(home), true);
   const all = records(home);
   const before = all.find((it) => JSON.stringify(it.process) === JSON.stringify(process));
   const name = (known ?? before)?.name ?? own;

@@ -119,3 +119,18 @@ modelTest(
     assertEquals(after, before);
   },
 );
+
+modelTest(
+  "a Claude Code that another one starts has an address of its own",
+  async (fleet, model) => {
+    const mcpServers = { rouse: { command: ROUSE, args: ["mcp"], alwaysLoad: true } };
+    const config = fleet.write("mcp.json", JSON.stringify({ mcpServers }));
+    model.script(
+      { shell: `'${ROUSE}' whoami; echo Go | ${SESSIONS.claude} --mcp-config=${config}` },
+      { tool: "rouse/whoami", input: {} },
+    );
+    await converse(fleet, ["Go"]);
+    const [inner, outer] = addressesIn(model, [2, 3]);
+    assert(inner && outer && inner !== outer, `${inner} ${outer}`);
+  },
+);
