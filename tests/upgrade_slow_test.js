@@ -116,7 +116,8 @@ upgradeTest("all that the release stored carries on", async (fleet, old) => {
 
 /** The agent `a` records its mail with its owner's pid. Until "go" exists, it then runs `script`. */
 function spawnRecorder(old, script) {
-  const record = `sed "s/^{/{\\"owner\\":$PPID,/" >> handed; [ -e go ] || { ${script}; }`;
+  const record = `sed "s/^{/{\\"owner\\":$PPID,/" >> handed; [ -e go ] || { ${script}; }
+    echo 1`;
   return old(["spawn", "a", "--batch-size=1", "--", "sh", "-c", record]);
 }
 
@@ -150,7 +151,7 @@ upgradeTest("an owner of the release that is still running loses nothing", async
   assertEquals((await fleet.ok(["inbox"])).map(({ text }) => text), ["from the old turn"]);
 });
 
-const NEW_OPTIONS = [["--until-done"], ["--in", "1ms"], ["--after", "1"]];
+const NEW_OPTIONS = [["--until-done"], ["--in", "1ms"], ["--after", "1"], ["--schema", "{}"]];
 
 for (const option of NEW_OPTIONS) {
   upgradeTest(
@@ -166,6 +167,17 @@ for (const option of NEW_OPTIONS) {
   );
 }
 
+upgradeTest(
+  "an owner of the release starts no turn once the agent has a --check",
+  async (fleet, old) => {
+    const owner = await oldOwnerInTurn(fleet, old, ":");
+    await fleet.ok(["update", "a", "--check", "touch checked"]);
+    await assertDoneOnce(fleet, ["first", "queued before"]);
+    assertNotEquals(handedOver(fleet)[1].owner, owner);
+    assertEquals(fleet.read("checked"), "");
+  },
+);
+
 /** How many commands are waiting from inside a turn. */
 async function waitsIn({ env, home }) {
   const query = "SELECT * FROM waits";
@@ -174,15 +186,18 @@ async function waitsIn({ env, home }) {
   return db.prepare(query).all().length;
 }
 
-upgradeTest("nor does the release's inbox --wait take it into an old turn", async (fleet, old) => {
-  await spawnRecorder(old, "rouse inbox --wait >inbox; touch go");
-  await old(["send", "a", "first"]);
-  await until(() => waitsIn(fleet));
-  upgrade();
-  await fleet.ok(["send", "a", "new", "--until-done"]);
-  await until(() => fleet.read("go") !== null);
-  assertMatch(fleet.read("inbox"), /this_message_needs_a_newer_rouse/);
-  await assertDoneOnce(fleet, ["first", "new"]);
-  const [first, second] = handedOver(fleet);
-  assertNotEquals(first.owner, second.owner);
-});
+upgradeTest(
+  "the release's inbox --wait takes no such mail into an old turn",
+  async (fleet, old) => {
+    await spawnRecorder(old, "rouse inbox --wait >inbox; touch go");
+    await old(["send", "a", "first"]);
+    await until(() => waitsIn(fleet));
+    upgrade();
+    await fleet.ok(["send", "a", "new", "--until-done"]);
+    await until(() => fleet.read("go") !== null);
+    assertMatch(fleet.read("inbox"), /this_message_needs_a_newer_rouse/);
+    await assertDoneOnce(fleet, ["first", "new"]);
+    const [first, second] = handedOver(fleet);
+    assertNotEquals(first.owner, second.owner);
+  },
+);
