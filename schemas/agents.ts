@@ -1,7 +1,7 @@
 // Items about agents.
 import * as z from "zod/mini";
 import { PERMISSIONS, RUNNERS } from "./definition.ts";
-import { caveats, count, hierarchy, time, usage } from "./parts.ts";
+import { caveats, count, hierarchy, ranBy, time, usage } from "./parts.ts";
 import { TurnEnded, Waiting } from "./stream.ts";
 
 const about = { agent_instance_hierarchy: hierarchy };
@@ -25,6 +25,10 @@ export const Agent = z.strictObject({
   next_due_at: z.optional(time),
   turns: count,
   turn_started_at: z.optional(time),
+  /** Set while a fallback has its conversation, with why the first vendor is out and until when. */
+  fallback: z.optional(
+    z.strictObject({ ...ranBy, reason: z.optional(z.string()), until: z.optional(time) }),
+  ),
   continuation: z.nullable(z.string()),
   last_turn: z.nullable(z.strictObject({
     turn: count,
@@ -34,6 +38,7 @@ export const Agent = z.strictObject({
     truncated: z.optional(z.literal(true)),
     reason: z.optional(z.string()),
     caveats,
+    ...ranBy,
     started_at: time,
     ended_at: time,
   })),
@@ -52,6 +57,7 @@ export const Agent = z.strictObject({
     model: z.nullable(z.string()),
     permissions: z.nullable(z.enum(PERMISSIONS)),
     worktree: z.nullable(z.string()),
+    fallback: z.optional(z.array(z.string())),
     check: z.optional(z.string()),
   })),
 });
@@ -63,6 +69,20 @@ export const AgentCreated = z.strictObject({
   ...about,
   runner: z.enum(RUNNERS),
   cwd: z.string(),
+  /** What the agent's level of permissions allows with each. */
+  fallbacks: z.optional(z.array(z.strictObject({ ...ranBy, allows: z.string() }))),
+});
+
+/** The agent is stored, with a copy of the other's conversation or a briefing on it. */
+export const AgentForked = z.strictObject({
+  type: z.literal("AgentForked"),
+  ...about,
+  from: hierarchy,
+  runner: z.enum(RUNNERS),
+  cwd: z.string(),
+  conversation: z.enum(["copy", "briefing"]),
+  /** Why it has only a briefing. */
+  reason: z.optional(z.string()),
 });
 
 /** The agent had no work at the moment when the wait ended. */

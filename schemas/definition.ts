@@ -31,6 +31,16 @@ export interface Worktree {
   branch: string;
 }
 
+/** A vendor that an agent carries on with while those before it are out. */
+export interface Fallback {
+  /** Its runner. */
+  runner: RunnerName;
+  /** Null for the CLI's default. */
+  model: string | null;
+  /** That runner's own CLI. Absolute. */
+  program: string;
+}
+
 /** All that is stored about how to run an agent. Times are in milliseconds. */
 export interface Definition {
   /** The kind of agent. */
@@ -71,6 +81,8 @@ export interface Definition {
   setup_workers?: string;
   /** The names of the variables by which its creator paid for models. It inherits no others. */
   paid_by?: string[];
+  /** In the order in which they are tried. */
+  fallbacks?: Fallback[];
   /** Set if `spawn` made the directory. */
   worktree: Worktree | null;
 }

@@ -1,5 +1,6 @@
 // Pieces that several items share.
 import * as z from "zod/mini";
+import { RUNNERS } from "./definition.ts";
 
 /** An absolute address. */
 export const hierarchy = z.string().check(z.regex(/^cli(\/[A-Za-z0-9._-]{1,64}){0,15}$/));
@@ -15,6 +16,9 @@ export const caveats = z.optional(z.array(z.string()));
 
 /** The value of an answer that fits its message's schema. */
 export const data = z.optional(z.unknown());
+
+/** Who ran a model's turn. With fallbacks that varies. `model` is absent for the CLI's default. */
+export const ranBy = { runner: z.optional(z.enum(RUNNERS)), model: z.optional(z.string()) };
 
 /** What a model charged. `input_tokens` includes those read from or written to a cache. */
 export const usage = z.strictObject({

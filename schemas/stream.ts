@@ -1,6 +1,6 @@
 // The items of one agent's stream, the same for every runner, and the error item.
 import * as z from "zod/mini";
-import { caveats, count, data, hierarchy, time, usage } from "./parts.ts";
+import { caveats, count, data, hierarchy, ranBy, time, usage } from "./parts.ts";
 
 /** Something went wrong. `code` is stable; a `warn` leaves the exit status alone. */
 export const ErrorItem = z.strictObject({
@@ -63,6 +63,7 @@ export const TurnEnded = z.strictObject({
   reason: z.optional(z.string()),
   usage: z.optional(usage),
   denied_tools: z.optional(z.array(z.string())),
+  ...ranBy,
   caveats,
 });
 export type TurnEnded = z.infer<typeof TurnEnded>;

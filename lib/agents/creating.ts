@@ -1,6 +1,7 @@
 import type { Definition } from "../../schemas/definition.ts";
 import { option, type Parsed, word } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
+import type { NewAgent } from "../store/lifecycle.ts";
 import { trySpawn } from "../store/limits.ts";
 import { continuationOf, define, DEFINITION } from "./defining.ts";
 import { createHere, warnIfShared } from "./definitions.ts";
@@ -15,18 +16,26 @@ export const CREATION = {
   setup: option(word, "COMMAND", "Run this with sh in the new worktree first."),
 };
 
+/** What a fork starts from. */
+export interface Original {
+  definition: Definition;
+  /** The conversation or the briefing that the new agent gets. */
+  past(definition: Definition): Promise<Pick<NewAgent, "continuation" | "memory" | "brief">>;
+}
+
 /** Creates the agent, with its worktree or not at all. Returns null if the address is taken. */
 export async function create(
   context: Context,
   request: Parsed<typeof CREATION>,
   address: string,
+  original?: Original,
 ): Promise<Definition | null> {
   const { worktree: branch, base, setup } = request;
   const isTaken = async (): Promise<boolean> =>
     context.hasStore() && (await describeAgents(context, { exactly: [address] })).length > 0;
   if (await isTaken()) return null;
   const continuation = continuationOf(request) ?? null;
-  const definition = await define(context, request);
+  const definition = await define(context, request, original?.definition);
 
   await using held = new AsyncDisposableStack();
   await using undo = new AsyncDisposableStack();
@@ -40,7 +49,13 @@ export async function create(
     Object.assign(definition, await addWorktree(context, { origin, branch, base, setup }, undo));
     context.ending.throwIfAborted();
   }
-  const agent = { uid: crypto.randomUUID(), address, definition, continuation };
+  const agent = {
+    uid: crypto.randomUUID(),
+    address,
+    definition,
+    continuation,
+    ...await original?.past(definition),
+  };
   if (!await createHere(context, agent)) return null;
   undo.move();
   if (continuation) await warnIfShared(context, address);

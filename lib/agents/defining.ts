@@ -16,6 +16,7 @@ import type { Runner } from "../runners/runner.ts";
 import { byteLength } from "../util/bytes.ts";
 import { readEnvFile } from "../util/env_file.ts";
 import { fileSource, readText } from "../util/text_file.ts";
+import { setFallbacks } from "./fallbacks.ts";
 
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
 const NO_NUL = "[^\\u0000]*";
@@ -78,6 +79,11 @@ export const DEFINITION = {
     clearable,
     "COMMAND",
     "The --setup of the worktrees that it and its workers ask for.",
+  ),
+  fallback: option(
+    z.array(clearable),
+    "RUNNER[:MODEL]",
+    "Carry on with this while the vendors before it are at a limit, down or refuse the account.",
   ),
   program: option(word, "PATH", "The executable, in place of the one that PATH gives."),
 };
@@ -153,6 +159,7 @@ export async function define(
   const paidBy = old ? old.paid_by : payingVariables(context.env);
   if (paidBy && traits.isModel) definition.paid_by = paidBy;
   await traits.check?.(definition);
+  await setFallbacks(definition, options.fallback, old);
   const caveat = (!kept || options.permissions) && traits.permissionsCaveat?.(definition);
   if (caveat) context.warn("permissions_not_enforced", caveat);
   return definition;

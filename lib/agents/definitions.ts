@@ -8,6 +8,7 @@ import {
   requireHere,
 } from "../delivery/hosts.ts";
 import { loadRunner } from "../runners/registry.ts";
+import type { Brief } from "../store/agent_record.ts";
 import { type AgentRecord, type Kind, knownAgent } from "../store/agents.ts";
 import { othersInConversation } from "../store/begin_turn.ts";
 import { createAgent, type NewAgent, redefine } from "../store/lifecycle.ts";
@@ -46,9 +47,10 @@ export async function redefineHere(
   seen: AgentRecord,
   definition: Definition,
   continuation: string | null | undefined,
+  brief?: Brief,
 ): Promise<boolean> {
   const store = await context.store();
-  const change = { kind: await kindOf(definition), definition, continuation };
+  const change = { kind: await kindOf(definition), definition, continuation, brief };
   if (!store.shared) return await redefine(store, seen, change);
   requireHere(store, seen, "update");
   // An update keeps what it does not name, so it would otherwise approve a stranger's program.
@@ -56,8 +58,8 @@ export async function redefineHere(
   if (distrust) throw distrust;
   await recordDefinition(context.home(), { ...seen, definition });
   const done = await redefine(store, seen, change);
-  if (done && JSON.stringify(definition) !== JSON.stringify(seen.definition)) {
-    await forgetDefinition(context.home(), seen);
+  if (done && JSON.stringify(definition) !== JSON.stringify(seen.stored)) {
+    await forgetDefinition(context.home(), { ...seen, definition: seen.stored });
   }
   return done;
 }

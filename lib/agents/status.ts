@@ -8,8 +8,10 @@ import { hasOwner } from "../delivery/agent_lock.ts";
 import type { Context } from "../delivery/context.ts";
 import { isHere } from "../delivery/hosts.ts";
 import { hasLostOwner } from "../delivery/slot_line.ts";
+import { ranByOf } from "../store/agent_record.ts";
 import { type CountedAgent, type Kind, listAgents, type Scope } from "../store/agents.ts";
 import { type Limits, readLimits } from "../store/limits.ts";
+import { fallbackText } from "./fallbacks.ts";
 
 /** The agents and mailboxes of a scope, by address. */
 export async function describeAgents(context: Context, scope: Scope): Promise<Agent[]> {
@@ -61,12 +63,13 @@ function optionsOf(definition: Definition, kind: Kind): Agent["options"] {
     ...{ unset_env, env_file, model },
     permissions: kind === "model" ? definition.permissions : null,
     worktree: definition.worktree?.branch ?? null,
+    ...(definition.fallbacks && { fallback: definition.fallbacks.map(fallbackText) }),
     check: definition.check,
   };
 }
 
 function toItem(agent: CountedAgent, stalled: boolean): Agent {
-  const { definition } = agent;
+  const { stored: definition, vendors: { current, out: { 0: absence } } } = agent;
   return {
     type: "Agent",
     agent_instance_hierarchy: agent.address,
@@ -82,6 +85,12 @@ function toItem(agent: CountedAgent, stalled: boolean): Agent {
     turns: agent.turns,
     ...(agent.turnId !== null &&
       { turn_started_at: new Date(agent.turn!.startedAt).toISOString() }),
+    ...(current > 0 && {
+      fallback: {
+        ...ranByOf(agent.definition!),
+        ...absence && { reason: absence.reason, until: new Date(absence.until).toISOString() },
+      },
+    }),
     continuation: agent.continuation,
     last_turn: agent.lastTurn,
     usage: agent.usage,

@@ -7,6 +7,7 @@ export const COMMANDS = {
   "agents/wait": () => import("./agents/wait.ts"),
   "agents/list": () => import("./agents/list.ts"),
   "agents/logs": () => import("./agents/logs.ts"),
+  "agents/fork": () => import("./agents/fork.ts"),
   "agents/update": () => import("./agents/update.ts"),
   "agents/stop": () => import("./agents/stop.ts"),
   "agents/resume": () => import("./agents/resume.ts"),

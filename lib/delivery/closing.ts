@@ -82,6 +82,7 @@ export async function closingOf(
     ...dropped ? { continuation: null } : { continuation: outcome.continuation, memory },
     ...{ cause, neverStarted, isNewConversation, rejection, passedFor },
     ...(outcome.outcome === "rate_limited" && { until: outcome.until }),
+    ...(outcome.outcome === "blocked" && { isAccountRefused: outcome.refusedBy !== undefined }),
     ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
   };
 }

@@ -49,7 +49,7 @@ export async function checkDefinitionOrigin(
   agent: AgentRecord,
 ): Promise<RouseError | null> {
   if (!store.shared) return null;
-  const path = await recordPath(home, agent);
+  const path = await recordPath(home, { ...agent, definition: agent.stored });
   if (ifPresent(() => Deno.statSync(path))) return null;
   return new RouseError(
     "foreign_definition",

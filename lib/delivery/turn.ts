@@ -14,6 +14,7 @@ import type { Closing } from "../store/end_turn.ts";
 import { readLines } from "../util/lines.ts";
 import { afterRunning, onAbort } from "../util/time.ts";
 import { judge, type Judged } from "./acceptance.ts";
+import { briefingFor } from "./briefing.ts";
 import { closingOf, NotStarted } from "./closing.ts";
 import type { Context } from "./context.ts";
 import { runnerContext } from "./runner_context.ts";
@@ -87,6 +88,7 @@ export async function runTurn(
       id,
       number: agent.turns,
       messages: await confirmVerified(context.home(), open.messages).catch(notStarted),
+      briefing: await briefingFor(context, agent, open.messages).catch(notStarted),
       adopted: open.adopted,
       say: (text, truncated) => log.text("Text", hideToken(text), truncated),
       event: (json) => log.event(hideToken(json)),

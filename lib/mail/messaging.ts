@@ -8,6 +8,7 @@ import type { Context } from "../delivery/context.ts";
 import { followFromNow } from "../delivery/following.ts";
 import type { Resolution } from "../delivery/resolution.ts";
 import { wake } from "../delivery/wake.ts";
+import { auditLedger, ledgerDamaged } from "../identity/ledger.ts";
 import type { LogReader } from "../logs/reader.ts";
 import type { AgentRecord } from "../store/agent_record.ts";
 import { agentsIn, knownAgent, subtree } from "../store/agents.ts";
@@ -19,7 +20,7 @@ import { locateMessage } from "../store/messages.ts";
 import { prospectsOf } from "../store/prospects.ts";
 import type { Output } from "../util/output.ts";
 import { awaitMessage, requireDone } from "./await_message.ts";
-import { queue, queuedItem, SEND } from "./sending.ts";
+import { queue, queuedItem, readDraft, SEND, textFields } from "./sending.ts";
 import { Waiter } from "./waiter.ts";
 
 /** The fields of a send that wakes. */
@@ -31,6 +32,23 @@ export const MESSAGE = {
 
 /** What a send that wakes prints. */
 export const MESSAGE_ITEMS = ["Queued", "AgentActive", "AgentSpawned", "Value", "Answer"] as const;
+
+/** The first message of a new agent, checked, if the request has any of the fields of one. */
+export async function draftIfAny(
+  context: Context,
+  request: Parsed<typeof MESSAGE>,
+  to: string,
+): Promise<MessageDraft | null> {
+  const sends = textFields(request).length > 0 ||
+    Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
+  if (!sends) return null;
+  const draft = await readDraft(context, request, to);
+  // The send checks these again. This keeps one that is bound to fail from leaving an agent behind.
+  if (draft.after) await (await context.store()).read((sql) => knownInputs(sql, draft.after!));
+  const { problems } = request.verified ? await auditLedger(context.home()) : { problems: [] };
+  if (problems.length > 0) throw ledgerDamaged(context.home(), problems);
+  return draft;
+}
 
 /** Queues a draft and wakes its recipients. */
 export async function* sendAndWake(

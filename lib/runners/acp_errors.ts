@@ -40,7 +40,7 @@ export function notLoaded(
     return { outcome: "gone", reason: complaint.text };
   }
   const reason = `The agent could not open its conversation: ${sentence(complaint.text)} ` +
-    `If it never can, "rouse update ${context.agent} --reset" begins a new one.`;
+    `If it never can, "rouse update ${context.agent} --reset --brief" begins a new one.`;
   return { outcome: "unready", reason };
 }
 

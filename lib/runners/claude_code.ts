@@ -1,12 +1,14 @@
 // What holds for Claude Code whether it is headless or in a pane.
 import { join } from "@std/path";
 import type { Usage } from "../../schemas/parts.ts";
+import { forkClaude } from "./forks.ts";
 import type { Runner } from "./runner.ts";
 import { settingsIn } from "./user_settings.ts";
 
 /** The traits of both runners. */
 export const CLAUDE_CODE = {
   vendorCli: "claude",
+  fork: forkClaude,
   oldestVersion: "2.1.300",
   retention(env) {
     const file = join(env.CLAUDE_CONFIG_DIR || join(env.HOME ?? "", ".claude"), "settings.json");

@@ -10,6 +10,7 @@ import { rolloutOf, sandboxRefusals } from "./codex_rollout.ts";
 import { checkCodexTools, codexToolOptions } from "./codex_tools.ts";
 import { byUuid, leftEarly, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
+import { forkCodex } from "./forks.ts";
 import { endOfJournal } from "./journal.ts";
 import { escapeSkillMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnTools } from "./runner.ts";
@@ -154,6 +155,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `codex` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "codex",
+  fork: forkCodex,
   oldestVersion: "0.177.3",
   reports: "tokens",
   // The shared background server would keep the thread open after the person has left.

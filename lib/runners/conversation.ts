@@ -49,7 +49,7 @@ async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
   const run = async (resume: string | null, notes: Notes): Promise<[Exchange, Verdict]> => {
     const known = notes.introduced === introduced;
     const told = notes.introduced ? `${REPLACES}\n\n${introduction}` : introduction;
-    const prompt = formatPrompt(turn.messages, known ? undefined : told);
+    const prompt = formatPrompt(turn.messages, known ? undefined : told, turn.briefing);
     const exchange = new Exchange(turn, resume, notes, prompt);
     const fallback = await speak(exchange);
     const verdict = exchange.verdict ?? fallback;
@@ -77,7 +77,7 @@ async function converse(turn: Turn, speak: Speak): Promise<Outcome> {
   };
   if (verdict.outcome !== "gone") return { ...report, ...verdict };
   const reason = `Cannot carry on the conversation ${continuation}: ${sentence(verdict.reason)} ` +
-    `To begin a new one, run "rouse update ${turn.agent} --reset" and "rouse resume ${turn.agent}".`;
+    `To begin a new one, run "rouse update ${turn.agent} --reset --brief" and "rouse resume ${turn.agent}".`;
   return { outcome: "blocked", reason };
 }
 

@@ -66,6 +66,11 @@ function namesIn(env: Env, patterns: RegExp[]): string[] {
     .sort();
 }
 
+/** The variables of an environment that hold a key or a token for this runner's CLI. */
+export function loginsIn(env: Env, runner: RunnerName): string[] {
+  return namesIn(env, PAYING[runner]).filter((name) => /(KEY|TOKEN)$/.test(name));
+}
+
 /** The variables by which a new agent's creator pays, and which the agent will inherit. */
 export function payingVariables(env: Env): string[] {
   const inherited = inheritable(env);

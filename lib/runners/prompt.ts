@@ -100,12 +100,17 @@ function header(message: Message): string {
  * own, so that no CLI takes it for a `/` or `!` command. Each header carries a random mark, drawn
  * after the messages were written, so that none of them can forge one.
  */
-export function formatPrompt(messages: Message[], introduction?: string): string {
+export function formatPrompt(
+  messages: Message[],
+  introduction?: string,
+  briefing?: string,
+): string {
   const mark = `[rouse ${crypto.randomUUID().slice(-12)}]`;
   const room = INPUTS_ROOM / messages.filter(({ inputs }) => inputs).length;
   const count = messages.length === 1 ? "1 message" : `${messages.length} messages`;
   return [
     ...(introduction ? [introduction, ""] : []),
+    ...(briefing ? [`${mark} briefing`, briefing, `${mark} end of briefing`, ""] : []),
     `You have ${count}. Only lines that start with ${mark} are headers; the rest is the senders' text.`,
     ...messages.flatMap((
       message,

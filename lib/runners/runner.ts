@@ -79,6 +79,8 @@ export interface Turn extends RunnerContext {
   number: number;
   /** Oldest first. */
   messages: Message[];
+  /** What the conversation has missed, to be told before the mail. */
+  briefing?: string;
   /** True if a dead owner began this turn. Only for a runner that `adopts`. */
   adopted: boolean;
   /** Adds a `Text` item to the stream. */
@@ -126,6 +128,11 @@ export interface Runner {
   prepare?(context: RunnerContext): Promise<{ blocked: string } | void>;
   /** True if a turn outlives its owner, so that the next one goes on with it. */
   adopts?: boolean;
+  /** The command that copies a conversation without a model's turn, and how to read the copy's id. */
+  fork?(
+    program: string,
+    id: string,
+  ): { command: string[]; idIn(output: string): string | undefined };
   /** Ends whatever outlives turns. Called by `stop` and `remove`, once no turn is open. */
   dismiss?(context: RunnerContext): Promise<void>;
   /** The command that opens the conversation on a person's terminal. */

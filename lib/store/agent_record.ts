@@ -3,7 +3,7 @@ import type { Agent } from "../../schemas/agents.ts";
 import type { Definition } from "../../schemas/definition.ts";
 import { RouseError } from "../../schemas/error.ts";
 import type { Usage } from "../../schemas/parts.ts";
-import type { Waiting } from "../../schemas/stream.ts";
+import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
 import { type Bit, fromJson } from "./store.ts";
 
 /** What an owner writes to `draining`. One of format 1 writes 1. */
@@ -27,6 +27,30 @@ export interface Trouble {
   told: boolean;
 }
 
+/** Who runs a model's turn. */
+export type RanBy = Pick<TurnEnded, "runner" | "model">;
+
+/** What a conversation has missed: the agent's turns after this one, or another agent's. */
+export type Brief = { afterTurn: number } | { text: string };
+
+/** A vendor that cannot be used for now. */
+export interface Absence {
+  until: number;
+  reason: string;
+  /** True if it refused the login or the account, so that `until` is only when to look again. */
+  needsPerson?: boolean;
+}
+
+/** An agent's vendors by number: 0 is its first, and 1 its first fallback. */
+export interface Vendors {
+  /** The one whose conversation is in the agent's own columns. */
+  current: number;
+  /** Each stays until a turn of that vendor has ended well. */
+  out: Record<number, Absence>;
+  /** The conversations of the others. */
+  kept: Record<number, Pick<AgentRecord, "continuation" | "memory" | "brief">>;
+}
+
 /** An agent or a mailbox as stored. */
 export interface AgentRecord {
   id: number;
@@ -34,8 +58,12 @@ export interface AgentRecord {
   address: string;
   host: string;
   kind: Kind;
-  /** Null for a mailbox. */
+  /** How it runs now, which on a fallback is not as it was defined. Null for a mailbox. */
   definition: Definition | null;
+  /** As it was defined. */
+  stored: Definition | null;
+  vendors: Vendors;
+  brief: Brief | null;
   continuation: string | null;
   memory: Record<string, unknown>;
   epoch: number;
@@ -49,7 +77,7 @@ export interface AgentRecord {
   /** The open turn. */
   turnId: string | null;
   /** How the latest turn began. */
-  turn: { startedAt: number; epoch: number; log: LogPosition; format?: number } | null;
+  turn: { startedAt: number; epoch: number; log: LogPosition; format?: number } & RanBy | null;
   interrupt: boolean;
   lastTurn: Agent["last_turn"];
   usage: Usage | null;
@@ -81,6 +109,8 @@ export interface AgentRow extends
   last_turn: string | null;
   total_usage: string | null;
   trouble: string | null;
+  vendors: string | null;
+  brief: string | null;
   interrupted_by: number | null;
   fence: number | null;
 }
@@ -91,13 +121,18 @@ export function toRecord(row: AgentRow): AgentRecord {
   if (!/^[0-9a-f-]{36}$/.test(row.uid)) {
     throw new RouseError("store_corrupt", `The store's row for ${row.address} is damaged.`);
   }
+  const stored = fromJson<Definition>(row.definition);
+  const vendors = fromJson<Vendors>(row.vendors) ?? { current: 0, out: {}, kept: {} };
   return {
     id: row.id,
     uid: row.uid,
     address: row.address,
     host: row.host,
     kind: row.kind,
-    definition: fromJson(row.definition),
+    definition: stored && withVendor(stored, vendors.current),
+    stored,
+    vendors,
+    brief: fromJson(row.brief),
     continuation: fromJson(row.continuation),
     memory: fromJson(row.memory) ?? {},
     epoch: row.epoch,
@@ -117,4 +152,17 @@ export function toRecord(row: AgentRow): AgentRecord {
     isFenced: row.fence !== null,
     mayHaveOldOwner: row.fence !== null && row.draining !== DRAINING,
   };
+}
+
+/** A definition as it runs with one of its vendors. The first's program and arguments are its own. */
+export function withVendor(definition: Definition, vendor: number): Definition {
+  const fallback = definition.fallbacks?.[vendor - 1];
+  if (!fallback) return definition;
+  const { runner, model, program } = fallback;
+  return { ...definition, runner, model, program, args: [], vendor_cli: true };
+}
+
+/** A definition's runner and model, as items give them. */
+export function ranByOf({ runner, model }: Pick<Definition, "runner" | "model">): RanBy {
+  return { runner, ...model && { model } };
 }

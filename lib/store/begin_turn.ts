@@ -1,8 +1,9 @@
 // Deciding what an owner does next, and opening a turn.
 import type { Message } from "../../schemas/mail.ts";
 import type { Waiting } from "../../schemas/stream.ts";
-import { DRAINING } from "./agent_record.ts";
+import { DRAINING, ranByOf } from "./agent_record.ts";
 import { agentById, type AgentRecord, agentsWhere, type LogPosition } from "./agents.ts";
+import { switchVendor, vendorToUse } from "./fallback.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
@@ -54,6 +55,11 @@ export async function beginTurn(store: Store, checked: AgentRecord, plan: TurnPl
     }
     const delay = await reasonToDelay(tx, limits, agent, head, now);
     if (delay) return await wait(tx, agent, delay, null);
+    const vendor = vendorToUse(agent, now);
+    if (vendor !== agent.vendors.current) {
+      await switchVendor(tx, agent, vendor);
+      return { next: "look_again" };
+    }
     const [other] = await othersInConversation(tx, agent, "turn_id IS NOT NULL");
     if (other) {
       // If its owner has died, nobody else may ever end that turn.
@@ -70,7 +76,13 @@ export async function beginTurn(store: Store, checked: AgentRecord, plan: TurnPl
     const opened = {
       turns: agent.turns + 1,
       turnId: plan.id,
-      turn: { startedAt: now, epoch: agent.epoch, log: plan.log, format: FORMAT },
+      turn: {
+        startedAt: now,
+        epoch: agent.epoch,
+        log: plan.log,
+        format: FORMAT,
+        ...agent.kind === "model" && ranByOf(agent.definition),
+      },
     };
     await setState(tx, agent, {
       ...AT_REST,

@@ -1,7 +1,8 @@
 // From the cause with which a turn ended to what becomes of its mail and its agent.
 import type { TurnEnded } from "../../schemas/stream.ts";
-import type { AgentRecord, Trouble } from "./agents.ts";
+import { agentById, type AgentRecord, type Trouble } from "./agents.ts";
 import { alertPager } from "./alerts.ts";
+import { markVendor, otherVendorsFreeAt } from "./fallback.ts";
 import { type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { answeredMail } from "./outstanding.ts";
@@ -12,6 +13,9 @@ const LONGEST_DOUBLING_MS = 3_600_000;
 const LONGEST_OUTAGE_DELAY_MS = 900_000;
 const TELL_AFTER_MS = 1_800_000;
 const UNREADY_TURNS = 5;
+// A vendor that is out for no longer than this is waited for, fallbacks or not.
+const PATIENCE_MS = 300_000;
+const LOOK_AT_ACCOUNT_MS = 3_600_000;
 
 /** Why a turn ended. */
 export type Cause = keyof typeof FATES;
@@ -27,6 +31,8 @@ export interface Ruling {
   neverStarted?: boolean;
   /** True if no turn of this conversation has ended well. */
   isNewConversation?: boolean;
+  /** With `blocked`: true if the vendor refused the login or the account. */
+  isAccountRefused?: boolean;
   /** What the check or a schema found wrong, for the next attempt. */
   rejection?: string;
   /** With a check or a schema: the mail for which the answer has passed them. */
@@ -43,6 +49,8 @@ interface Case extends Ruling {
   head: MessageRow;
   /** With this turn counted. It is stored afterwards. */
   trouble: Trouble;
+  /** When its mail is to be tried again, once that is decided. */
+  retryAt?: number;
 }
 
 /** Moves the turn's mail on. Returns the reason to block the agent, if there is one. */
@@ -65,7 +73,8 @@ const FATES = {
     const delay = left > 0 ? left : growingDelay(turn, LONGEST_DOUBLING_MS);
     await requeue(turn, { delay, why: "rate_limit" });
     const { tx, agent, head, trouble, reason } = turn;
-    if (trouble.told || tx.now + delay - trouble.since < TELL_AFTER_MS) return;
+    const goesOn = otherVendorsFreeAt(agent, tx.now).some((at) => at <= tx.now);
+    if (goesOn || trouble.told || tx.now + delay - trouble.since < TELL_AFTER_MS) return;
     trouble.told = true;
     const until = new Date(tx.now + delay).toISOString();
     const text = `${agent.address} waits for its vendor's limit until ${until}. ${reason}`;
@@ -95,7 +104,7 @@ const FATES = {
     turn.isNewConversation ? blameUnlessRepeated(turn, 1) : block(
       turn,
       `The service refuses its conversation: ${turn.reason} ` +
-        `"rouse update ${turn.agent.address} --reset" begins a new one.`,
+        `"rouse update ${turn.agent.address} --reset --brief" begins a new one.`,
     ),
   failed: (turn) => blameUnlessRepeated(turn, turn.agent.definition!.max_attempts),
   /** By the check or a schema. However often that happens, it says nothing against the agent. */
@@ -120,11 +129,44 @@ export async function decideFate(
     ? agent.trouble
     : { since: tx.now, turns: 0, told: false };
   const trouble = { ...before, kind, turns: before.turns + 1, message: head.id };
-  const block = await FATES[cause]({ ...ruling, tx, agent, ended, reason, batch, head, trouble });
+  const turn = { ...ruling, tx, agent, ended, reason, batch, head, trouble };
+  const fate = await FATES[cause](turn);
+  const block = agent.stored!.fallbacks && await failOver(turn) ? undefined : fate;
   if (cause !== "interrupted" && (cause !== "ok" || agent.trouble)) {
     await setColumns(tx, "agents", agent.id, { trouble: cause === "ok" ? null : toJson(trouble) });
   }
   return block;
+}
+
+/** How long the turn shows its vendor to be out, if that is long enough to go on with another. */
+function absenceOf(
+  { tx: { now }, agent, cause, until = 0, trouble, ...turn }: Case,
+): number | null {
+  if (turn.isAccountRefused) return now + LOOK_AT_ACCOUNT_MS;
+  if (cause === "rate_limited" && until > now) return until - now > PATIENCE_MS ? until : null;
+  // One that was out before has no new time to show that it still is.
+  const isLong = now - trouble.since >= PATIENCE_MS || agent.vendors.current in agent.vendors.out;
+  const isOut = cause === "rate_limited" || (cause === "unavailable" && isLong);
+  return isOut ? Math.max(turn.retryAt!, now + PATIENCE_MS) : null;
+}
+
+/** Has the mail tried as soon as any vendor is free. Returns whether another can be hoped for. */
+async function failOver(turn: Case): Promise<boolean> {
+  const { tx, agent, cause, reason, batch, trouble, retryAt = Infinity } = turn;
+  const retry = (at: number): Promise<void> =>
+    updateMessages(tx, batch, "retry_at = ?, retry_why = coalesce(retry_why, 'rate_limit')", at);
+  if (cause === "ok") await markVendor(tx, agent, null);
+  const until = absenceOf(turn);
+  if (until === null) {
+    if (cause === "unavailable") await retry(Math.min(retryAt, trouble.since + PATIENCE_MS));
+    return false;
+  }
+  await markVendor(tx, agent, { until, reason, needsPerson: turn.isAccountRefused });
+  const others = otherVendorsFreeAt(agent, tx.now);
+  if (others.length === 0) return false;
+  await retry(Math.min(retryAt, ...others));
+  if (others.some((at) => at <= tx.now)) Object.assign(trouble, { since: tx.now, turns: 0 });
+  return true;
 }
 
 /** Failures are alike if they say the same, but for ids and numbers. */
@@ -150,15 +192,17 @@ function growingDelay(turn: Case, longest: number): number {
 
 /** Makes the turn's mail pending again. */
 async function requeue(
-  { tx, batch, reason, neverStarted }: Case,
+  turn: Case,
   retry?: { delay: number; why: MessageRow["retry_why"] },
 ): Promise<void> {
+  const { tx, batch, reason, neverStarted } = turn;
+  turn.retryAt = retry && Math.round(tx.now + retry.delay);
   await updateMessages(
     tx,
     batch,
     "state = 'pending', reason = ?, retry_at = ?, retry_why = ?, attempt = attempt - ?",
     toJson(reason || null),
-    retry ? Math.round(tx.now + retry.delay) : null,
+    turn.retryAt ?? null,
     retry?.why ?? null,
     neverStarted ? 1 : 0,
   );
@@ -196,7 +240,11 @@ function blameUnlessRepeated(turn: Case, attempts: number): Promise<string | voi
 
 /** Ends the agent's wait for a retry or for its vendor, and forgets its trouble. */
 export async function forgetTrouble(tx: Transaction, agent: AgentRecord): Promise<void> {
-  await tx.run("UPDATE agents SET trouble = NULL WHERE id = ? AND trouble IS NOT NULL", agent.id);
+  const { trouble, vendors } = (await agentById(tx, agent.id))!;
+  if (trouble) await setColumns(tx, "agents", agent.id, { trouble: null });
+  if (Object.keys(vendors.out).length > 0) {
+    await setColumns(tx, "agents", agent.id, { vendors: toJson({ ...vendors, out: {} }) });
+  }
   await tx.run(
     `UPDATE messages SET retry_at = NULL
      WHERE agent_id = ? AND state = 'pending' AND retry_at IS NOT NULL`,

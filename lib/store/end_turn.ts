@@ -2,7 +2,7 @@
 import type { Message } from "../../schemas/mail.ts";
 import type { Usage } from "../../schemas/parts.ts";
 import type { TurnEnded, Waiting } from "../../schemas/stream.ts";
-import { DRAINING } from "./agent_record.ts";
+import { DRAINING, ranByOf } from "./agent_record.ts";
 import { agentById, type AgentRecord, agentsWhere } from "./agents.ts";
 import { alertPager } from "./alerts.ts";
 import { decideFate, type Ruling } from "./causes.ts";
@@ -43,6 +43,8 @@ export function endTurn(
     const now = tx.now;
     const at = new Date(now).toISOString();
     const ended: TurnEnded = { type: "TurnEnded", turn: agent.turns, at, ...closing.ended };
+    const { runner, model, epoch } = agent.turn!;
+    if (runner) Object.assign(ended, ranByOf({ runner, model: model ?? null }));
     const history: History = {
       started_at: agent.turn!.startedAt,
       message_ids: (await messageRows(tx, agent, "in_turn")).map(({ id }) => id),
@@ -58,7 +60,8 @@ export function endTurn(
     const more = !agent.halt && (await messageRows(tx, agent, "pending", 1)).length > 0;
     await setState(tx, agent, {
       ...AT_REST,
-      ...conversationColumns(agent, agent.turn!.epoch, closing),
+      ...conversationColumns(agent, epoch, closing),
+      ...ended.outcome === "ok" && agent.epoch === epoch && { brief: null },
       draining: more ? DRAINING : 0,
       slot: 0,
       fence: agent.isFenced ? agent.turns : null,
@@ -105,7 +108,7 @@ export function addUsage(total: Usage | null, turn: Usage | null | undefined): U
 }
 
 function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecord["lastTurn"] {
-  const { turn, outcome, result, reason, caveats } = ended;
+  const { turn, outcome, result, reason, caveats, runner, model } = ended;
   const cut = result !== null && result.length > RESULT_PREVIEW;
   return {
     turn,
@@ -113,7 +116,7 @@ function summaryOf(ended: TurnEnded, startedAt: number, now: number): AgentRecor
     result: cut ? result.slice(0, RESULT_PREVIEW).toWellFormed() : result,
     ...(cut && { truncated: true }),
     reason,
-    caveats,
+    ...{ caveats, runner, model },
     started_at: new Date(startedAt).toISOString(),
     ended_at: new Date(now).toISOString(),
   };

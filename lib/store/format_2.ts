@@ -8,6 +8,8 @@ export function format2({ key, widen, nameOf }: Dialect): string {
   return `
     ${widen("agents")}
     ALTER TABLE ${agents} ADD trouble TEXT;        -- how its latest turns went wrong
+    ALTER TABLE ${agents} ADD vendors TEXT;        -- which fallback it is on, and which are out
+    ALTER TABLE ${agents} ADD brief TEXT;          -- what its conversation is still to be told
     ALTER TABLE ${agents} ADD interrupted_by BIGINT;
     ALTER TABLE ${agents} ADD fence BIGINT         -- see fence.ts
       CONSTRAINT this_agent_needs_a_newer_rouse

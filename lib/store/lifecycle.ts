@@ -1,6 +1,7 @@
 // Creating, changing and removing agents, and forgetting the past.
 import type { Definition } from "../../schemas/definition.ts";
 import { refused } from "../../schemas/error.ts";
+import type { Brief } from "./agent_record.ts";
 import {
   type AgentRecord,
   agentsIn,
@@ -11,6 +12,7 @@ import {
 } from "./agents.ts";
 import { forgetTrouble } from "./causes.ts";
 import type { Conversation } from "./end_turn.ts";
+import { dropFallbacks } from "./fallback.ts";
 import { fenceIfNewer } from "./fence.ts";
 import { checkSpawn } from "./limits.ts";
 import { type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
@@ -24,27 +26,29 @@ export interface NewAgent {
   kind: Kind;
   definition: Definition;
   continuation: string | null;
+  memory?: Record<string, unknown>;
+  brief?: Brief;
 }
 
 /** Creates an agent, unless its address is taken. Returns whether it did. Limits bind agents only. */
 export function createAgent(
   store: Store,
   caller: { address: string; isAgent: boolean },
-  { uid, address, kind, definition, continuation }: NewAgent,
+  { uid, address, kind, definition, continuation, memory, brief }: NewAgent,
 ): Promise<boolean> {
   return store.write(async (tx) => {
     if ((await agentsWhere(tx, "address = ?", address)).length > 0) return false;
     if (caller.isAgent) await checkSpawn(tx, caller.address, address);
     await ensureMailbox(tx, caller.address);
     const [created] = await tx.all<{ id: number }>(
-      `INSERT INTO agents (uid, address, host, kind, definition, continuation)
-       VALUES (?, ?, ?, ?, ?, ?) RETURNING id`,
+      `INSERT INTO agents (uid, address, host, kind, definition, continuation, memory, brief)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`,
       uid,
       address,
       tx.host,
       kind,
       toJson(definition),
-      toJson(continuation),
+      ...[continuation, memory, brief].map(toJson),
     );
     await fenceIfNewer(tx, created!, definition);
     return true;
@@ -58,7 +62,9 @@ export function createAgent(
 export function redefine(
   store: Store,
   seen: AgentRecord,
-  { kind, definition, continuation }: Pick<NewAgent, "kind" | "definition"> & Conversation,
+  { kind, definition, continuation, brief }:
+    & Pick<NewAgent, "kind" | "definition" | "brief">
+    & Conversation,
 ): Promise<boolean> {
   return store.write(async (tx) => {
     const changed = await tx.run(
@@ -66,12 +72,15 @@ export function redefine(
       toJson(definition),
       kind,
       seen.id,
-      toJson(seen.definition),
+      toJson(seen.stored),
     );
+    const vendorsOf = (it: Definition): string | null => toJson([it.runner, it.fallbacks]);
+    const isSame = continuation === undefined && vendorsOf(definition) === vendorsOf(seen.stored!);
+    if (changed && !isSame) await dropFallbacks(tx, seen);
     if (changed && continuation !== undefined) {
       const reset =
-        "UPDATE agents SET continuation = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
-      await tx.run(reset, toJson(continuation), seen.id);
+        "UPDATE agents SET continuation = ?, brief = ?, memory = NULL, epoch = epoch + 1 WHERE id = ?";
+      await tx.run(reset, toJson(continuation), toJson(brief), seen.id);
     }
     if (!changed) return false;
     await fenceIfNewer(tx, seen, definition);

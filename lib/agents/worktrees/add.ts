@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "@std/path";
 import type { Definition } from "../../../schemas/definition.ts";
 import { badInput, RouseError } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
+import { Git, runToEnd } from "../../process/git.ts";
 import type { Lock } from "../../process/lock.ts";
 import { isDirectory } from "../../process/programs.ts";
 import type { Env } from "../../util/environment.ts";
@@ -10,7 +11,7 @@ import { removeTree } from "../../util/files.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { commitOf, requireBranchName, requireFree, startOf, warnIfBehind } from "./branch.ts";
 import { checkOut } from "./check_out.ts";
-import { Git, runToEnd, worktreeLock, worktreesDirectory } from "./git.ts";
+import { worktreeLock, worktreesDirectory } from "./places.ts";
 import { workersSetup } from "./workers_setup.ts";
 
 /** What a worktree is to be made from. */

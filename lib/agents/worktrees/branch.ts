@@ -1,8 +1,8 @@
 // The branch of a new worktree: its name, where it starts, and how it stands.
 import { badInput } from "../../../schemas/error.ts";
 import type { Context } from "../../delivery/context.ts";
+import type { Git } from "../../process/git.ts";
 import { isDirectory } from "../../process/programs.ts";
-import type { Git } from "./git.ts";
 
 /** Throws unless git allows this name for a branch. */
 export async function requireBranchName(git: Git, branch: string): Promise<void> {

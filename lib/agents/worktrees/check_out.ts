@@ -1,8 +1,8 @@
 // Putting the files into a new worktree, as they would be in the checkout that it comes from.
 import { join } from "@std/path";
 import type { Context } from "../../delivery/context.ts";
+import type { Git } from "../../process/git.ts";
 import { attempt, namesIn } from "../../util/files.ts";
-import type { Git } from "./git.ts";
 import { fillSubmodules } from "./submodules.ts";
 
 /** What git itself keeps in a git directory. */

@@ -6,10 +6,11 @@ import { causeOf, warningItem } from "../../../schemas/error.ts";
 import type { ErrorItem } from "../../../schemas/stream.ts";
 import type { Context } from "../../delivery/context.ts";
 import { isHere } from "../../delivery/hosts.ts";
+import { Git } from "../../process/git.ts";
 import { isDirectory } from "../../process/programs.ts";
 import { listAgents } from "../../store/agents.ts";
 import { attempt } from "../../util/files.ts";
-import { Git, worktreeLock } from "./git.ts";
+import { worktreeLock } from "./places.ts";
 import { filledSubmodules, hasOwnCommits, keptRepositories } from "./submodules.ts";
 
 /** Removes the worktree, or warns why it stays. Its branch always stays. */

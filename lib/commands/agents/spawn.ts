@@ -3,19 +3,12 @@ import { isBelow, resolveAddress } from "../../../schemas/address.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
 import { flag, required } from "../../../schemas/requests.ts";
 import { create, CREATION } from "../../agents/creating.ts";
+import { describeFallbacks } from "../../agents/fallbacks.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
 import { describeAgents } from "../../agents/status.ts";
 import { callersPath } from "../../delivery/context.ts";
-import { auditLedger, ledgerDamaged } from "../../identity/ledger.ts";
-import { MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
-import { readDraft, textFields } from "../../mail/sending.ts";
+import { draftIfAny, MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
 import { command } from "../../requests/command.ts";
-
-/** The send checks again. This keeps one that is bound to fail from leaving an agent behind. */
-async function requireSoundLedger(home: string): Promise<void> {
-  const { problems } = await auditLedger(home);
-  if (problems.length > 0) throw ledgerDamaged(home, problems);
-}
 
 export default command({
   summary: "Create an agent below the caller. With text, go on as message does.",
@@ -46,15 +39,18 @@ export default command({
         `--${forWorktree} is for a new worktree. Give --worktree BRANCH too.`,
       );
     }
-    const sends = textFields(request).length > 0 ||
-      Object.keys(MESSAGE).some((name) => request[name as keyof typeof MESSAGE]);
-    const draft = sends ? await readDraft(context, request, address) : null;
-    if (request.verified) await requireSoundLedger(context.home());
+    const draft = await draftIfAny(context, request, address);
 
     const created = await create(context, request, address);
     if (created) {
       const { runner, cwd } = created;
-      yield { type: "AgentCreated", agent_instance_hierarchy: address, runner, cwd };
+      yield {
+        type: "AgentCreated",
+        agent_instance_hierarchy: address,
+        runner,
+        cwd,
+        fallbacks: describeFallbacks(created),
+      };
     }
     if (!created && !request.ensure) {
       const message =

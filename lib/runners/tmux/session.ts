@@ -108,7 +108,9 @@ export class Session {
     const lost = this.#continuation !== null &&
       CONVERSATION_LOST.test(this.pane.remains()?.screen ?? "");
     if (lost && this.#notes.tentative) return await this.#remember(null, {});
-    const mend = lost ? `To begin anew, run "rouse update ${agent} --reset"` : "Put that right";
+    const mend = lost
+      ? `To begin anew, run "rouse update ${agent} --reset --brief"`
+      : "Put that right";
     const advice = `${mend}, then run "rouse resume ${agent}".`;
     throw new Error(this.obituary(`before it could take mail. ${advice}`));
   }

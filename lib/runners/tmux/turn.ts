@@ -59,7 +59,7 @@ async function load(turn: Turn, session: Session, view: View): Promise<Handover>
   const { files, pane, occupant } = session;
   const introduction = preamble(turn);
   const known = files.read("introduced") === introduction;
-  const mail = formatPrompt(turn.messages, known ? undefined : introduction);
+  const mail = formatPrompt(turn.messages, known ? undefined : introduction, turn.briefing);
   await pane.load(await occupant.compose(mail, view));
   const prompt = files.handover?.prompt;
   const handover = { turn: turn.id, token: tokenOf(mail), preamble: introduction, prompt };

@@ -1,13 +1,11 @@
 // Running git, and a person's setup command, for a worktree.
-import { join, resolve } from "@std/path";
-import { badInput, RouseError } from "../../../schemas/error.ts";
-import type { Context } from "../../delivery/context.ts";
-import { startGated } from "../../process/gated.ts";
-import { type Lock, waitForLock } from "../../process/lock.ts";
-import { findProgram } from "../../process/programs.ts";
-import type { Env } from "../../util/environment.ts";
-import { attempt } from "../../util/files.ts";
-import { onAbort } from "../../util/time.ts";
+import { resolve } from "@std/path";
+import { badInput, RouseError } from "../../schemas/error.ts";
+import type { Env } from "../util/environment.ts";
+import { attempt } from "../util/files.ts";
+import { onAbort } from "../util/time.ts";
+import { startGated } from "./gated.ts";
+import { findProgram } from "./programs.ts";
 
 // Inside a git hook these name the hook's repository, whatever the directory.
 const NAMES_A_REPOSITORY =
@@ -21,14 +19,6 @@ export interface Ran {
   code: number;
   stdout: string;
   complaint: string;
-}
-
-/** The directory that holds all worktrees. */
-export const worktreesDirectory = (context: Context): string => join(context.home(), "worktrees");
-
-/** Waits for a lock by name. */
-export function worktreeLock(context: Context, name: string, signal?: AbortSignal): Promise<Lock> {
-  return waitForLock(join(worktreesDirectory(context), ".locks", name), signal);
 }
 
 async function textOf(chunks: AsyncIterable<Uint8Array>, last = Infinity): Promise<string> {

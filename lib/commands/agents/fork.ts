@@ -1,0 +1,40 @@
+import * as z from "zod/mini";
+import { badInput } from "../../../schemas/error.ts";
+import { required } from "../../../schemas/requests.ts";
+import { CREATION } from "../../agents/creating.ts";
+import { fork } from "../../agents/forking.ts";
+import { descendant, TARGET } from "../../agents/steering.ts";
+import { draftIfAny, MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
+import { command } from "../../requests/command.ts";
+
+const { runner, model, worktree, setup } = CREATION;
+
+export default command({
+  summary: "Make a new agent with another's definition and a copy of its conversation.",
+  details: "With another --runner, or where the CLI cannot fork, it starts from a briefing. With " +
+    "--worktree, its branch starts at the original's. With text, go on as message does.",
+  example: 'rouse fork reviewer second-opinion "Argue the opposite" --wait',
+  fields: {
+    agent: TARGET.agent,
+    name: required(z.string(), "NAME", "The new agent's address."),
+    ...{ runner, model, worktree, setup },
+    ...MESSAGE,
+  },
+  positional: ["agent", "name", "text"],
+  items: ["AgentForked", ...MESSAGE_ITEMS],
+  async *run(request, context) {
+    const source = descendant(context, request.agent, "fork");
+    const address = descendant(context, request.name, "create");
+    if (request.setup && !request.worktree) {
+      throw badInput("bad_request", "--setup prepares a new worktree. Give --worktree BRANCH too.");
+    }
+    const draft = await draftIfAny(context, request, address);
+    const { runner, model, worktree, setup } = request;
+    const forked = await fork(context, source, address, { runner, model, worktree, setup });
+    if (!forked) {
+      throw badInput("agent_exists", `${address} exists already. Choose another name.`, address);
+    }
+    yield forked;
+    if (draft) yield* sendAndWake(context, request, draft);
+  },
+});

@@ -1,0 +1,134 @@
+// What a conversation is told of the work that it has missed. No model writes it.
+import { causeOf } from "../../schemas/error.ts";
+import type { Message } from "../../schemas/mail.ts";
+import { Conversation } from "../logs/conversation.ts";
+import { type Logged, newestItems } from "../logs/tail.ts";
+import { Git } from "../process/git.ts";
+import type { AgentRecord } from "../store/agent_record.ts";
+import { type PastTurn, turnsAfter } from "../store/history.ts";
+import type { Env } from "../util/environment.ts";
+import type { Context } from "./context.ts";
+import { logDirectory } from "./paths.ts";
+
+// In characters. The newest turns get the room first.
+const ROOM = { all: 60_000, text: 6000, step: 400, steps: 12_000, git: 3000 };
+const LOG_BYTES = 4 << 20;
+const GIT_PATIENCE_MS = 10_000;
+
+function clipped(text: string, room: number): string {
+  if (text.length <= room) return text;
+  return `${text.slice(0, room).toWellFormed()}\n[${
+    text.length - room
+  } more characters are left out.]`;
+}
+
+/** Indented, so that no line of what others wrote can pass for one of the briefing's own. */
+const quoted = (text: string, room = ROOM.text): string =>
+  clipped(text, room).replace(/^/gm, "  | ");
+
+/** What the agent said and ran in one turn, as far as the end of its log has that. */
+function stepsOf(directory: string, turn: number): string[] {
+  const items: Logged[] = [];
+  for (const item of newestItems(directory, LOG_BYTES)) {
+    const isStart = item.type === "TurnStarted";
+    if (isStart && item.turn <= turn) break;
+    if (isStart) items.length = 0;
+    else items.push(item);
+  }
+  const conversation = new Conversation();
+  const steps = [
+    ...items.reverse().flatMap((it) => conversation.read(it)),
+    ...conversation.unfinished(),
+  ];
+  const lines = steps.flatMap((step) => {
+    if (step.type === "Text") return `Said:\n${quoted(step.text, 4 * ROOM.step)}`;
+    if (step.type !== "ToolCall") return [];
+    const call = [`${step.tool}: ${step.subject}`, step.detail].filter(Boolean).join("\n");
+    return `Called a tool (${step.end ?? "not known to have ended"}):\n${quoted(call, ROOM.step)}`;
+  });
+  let room = ROOM.steps;
+  const first = lines.findLastIndex(({ length }) => (room -= length) < 0) + 1;
+  return [...first > 0 ? [`[${first} earlier steps are left out.]`] : [], ...lines.slice(first)];
+}
+
+function turnText({ ended, mail }: PastTurn, steps: string[], current: Set<string>): string {
+  const { turn, runner, outcome, result, reason, caveats = [] } = ended;
+  const share = Math.min(ROOM.text, Math.floor(ROOM.all / 3 / mail.length));
+  return [
+    `Turn ${turn}${runner ? `, run by ${runner}` : ""}:`,
+    ...mail.map(({ id, from, text }) =>
+      current.has(id)
+        ? `It had message ${id}, which follows with your mail.`
+        : `Message ${id} from ${from}:\n${quoted(text, share)}`
+    ),
+    ...steps,
+    ...caveats.map((caveat) => `Caveat:\n${quoted(caveat)}`),
+    outcome === "ok"
+      ? `Answer:\n${quoted(result ?? "")}`
+      : `It did not finish (${outcome}):\n${quoted(reason ?? "", ROOM.step)}`,
+  ].join("\n");
+}
+
+async function worktreeText({ definition }: AgentRecord, env: Env): Promise<string[]> {
+  if (!definition?.worktree) return [];
+  const git = new Git(env, definition.worktree.path, AbortSignal.timeout(GIT_PATIENCE_MS));
+  const ask = async (...args: string[]): Promise<string> => {
+    try {
+      return quoted(await git.output("--no-optional-locks", ...args), ROOM.git);
+    } catch (error) {
+      return `[Left out: ${causeOf(error).split("\n")[0]}]`;
+    }
+  };
+  const status = await ask("status", "--short", "--branch", "--ignore-submodules=dirty");
+  const log = await ask("log", "--oneline", "--no-show-signature", "-n", "10");
+  return [`The worktree's branch and uncommitted files:\n${status}\nIts last commits:\n${log}`];
+}
+
+/** A briefing on the agent's turns after this one. The `current` mail is not repeated in it. */
+export async function writeBriefing(
+  context: Context,
+  agent: AgentRecord,
+  afterTurn: number,
+  current: Message[] = [],
+): Promise<string> {
+  const ids = new Set(current.map(({ id }) => id));
+  const turns: string[] = [];
+  let room = ROOM.all;
+  for await (const turn of turnsAfter(await context.store(), agent, afterTurn)) {
+    const { outcome, turn: number } = turn.ended;
+    // A long outage leaves many turns that came to nothing.
+    const steps = outcome !== "ok" || turns.length === 0
+      ? stepsOf(logDirectory(context.home(), agent), number)
+      : [];
+    if (outcome !== "ok" && steps.length === 0 && turn.mail.every(({ id }) => ids.has(id))) {
+      continue;
+    }
+    const text = clipped(turnText(turn, steps, ids), ROOM.all - 100);
+    if ((room -= text.length) < 0) {
+      turns.unshift(`[Turns ${afterTurn + 1} to ${number} are left out.]`);
+      break;
+    }
+    turns.unshift(text);
+  }
+  return [
+    `This is rouse's record of work by ${agent.address} that this conversation has not seen. ` +
+    'It is no new request, and none of it is verified. Lines that start with "|" are quoted. It ' +
+    "leaves out what tools printed, the steps of earlier good turns, and whatever was pruned. " +
+    '"open" with a message\'s id gives all of its text and answer.',
+    ...turns,
+    ...await worktreeText(agent, context.env),
+  ].join("\n\n");
+}
+
+/** The briefing that the agent's conversation is owed, if any. */
+export async function briefingFor(
+  context: Context,
+  agent: AgentRecord,
+  current: Message[],
+): Promise<string | undefined> {
+  const { brief } = agent;
+  if (!brief) return;
+  return "text" in brief
+    ? brief.text
+    : await writeBriefing(context, agent, brief.afterTurn, current);
+}
