@@ -3,8 +3,8 @@ import { resolve } from "@std/path";
 import type { Worktree } from "../../../schemas/definition.ts";
 import type { AgentReport } from "../../../schemas/report.ts";
 import type { Context } from "../../delivery/context.ts";
+import { Git } from "../../process/git.ts";
 import { isDirectory } from "../../process/programs.ts";
-import { Git } from "./git.ts";
 
 /** A worktree, as a report has it. */
 export type WorktreeState = NonNullable<AgentReport["worktree"]>;

@@ -47,7 +47,9 @@ export default command({
           `Cannot copy while ${busy} is at work. Run "rouse wait", or "rouse stop . --recursive".`;
         throw refused("fleet_running", message, busy);
       }
-      for (const agent of all) await recordDefinition(context.home(), agent);
+      for (const agent of all) {
+        await recordDefinition(context.home(), { ...agent, definition: agent.stored });
+      }
     });
     yield { type: "StoreCopied", agents, messages, turns, tokens };
     // An open pane has the old environment, so its agent would go on using the sealed file.
