@@ -1,6 +1,7 @@
 // Entries that `install` wrote, whose program has gone since.
 import type { Context } from "../delivery/context.ts";
 import { findProgram } from "../process/programs.ts";
+import { afterUpgrades } from "../process/upgrades.ts";
 import { installedTimers } from "../timer/installed.ts";
 import { attempt } from "../util/files.ts";
 import { VENDORS } from "../vendors/sessions.ts";
@@ -11,7 +12,8 @@ function missingFile([program = "", ...args]: string[], PATH: string): string | 
   const isFound = (name: string): boolean => !!findProgram(name, PATH, "/");
   // The form of `lastingCommand`.
   if (program === "/bin/sh" && args[0] === "-c") {
-    return [args[2] ?? "", "rouse"].some(isFound) ? undefined : args[2];
+    const { program } = afterUpgrades({ program: args[2] ?? "", path: "" });
+    return [program, "rouse"].some(isFound) ? undefined : args[2];
   }
   if (!isFound(program)) return program;
   return args.find((arg) => /^\/.*\/cli\.[jt]s$/.test(arg) && !attempt(() => Deno.statSync(arg)));

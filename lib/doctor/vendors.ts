@@ -5,6 +5,7 @@ import { uncountedAgents } from "../agents/uncounted.ts";
 import type { Context } from "../delivery/context.ts";
 import { checkDefinitionOrigin, isHere } from "../delivery/hosts.ts";
 import { inheritable } from "../identity/inheritance.ts";
+import { afterUpgrades } from "../process/upgrades.ts";
 import { loadRunner } from "../runners/registry.ts";
 import { type AgentRecord, listAgents, subtree } from "../store/agents.ts";
 import { readLimits } from "../store/limits.ts";
@@ -70,7 +71,7 @@ export async function checkVendors(context: Context): Promise<Check[]> {
   for (
     const { address: agent, definition, continuation, lastTurn } of await agentsWithCli(context)
   ) {
-    const { runner, program, path, env: given } = definition!;
+    const { runner, program, path, env: given } = afterUpgrades(definition!, context.env.PATH);
     const { vendorCli, oldestVersion, retention } = await loadRunner(runner);
     const env = { ...inheritable(context.env), PATH: path, ...given };
     if (!versions.has(program)) versions.set(program, await versionOf(program, env));

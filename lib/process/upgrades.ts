@@ -49,10 +49,16 @@ export function afterUpgrades<T extends { program: string; path: string }>(
   return { ...stored, program, path: directories.join(":") };
 }
 
-/** Runs the program that is its first argument, or once that is gone the `rouse` on `PATH`. */
-const OR_ON_PATH = ["/bin/sh", "-c", '[ -x "$0" ] && exec "$0" "$@"; exec rouse "$@"'];
+/**
+ * Runs `$0`; once that is gone, the `rouse` on `PATH`; and for a timer or a desktop application,
+ * whose `PATH` has none, the last match of the glob `$1`.
+ */
+const FIND_AGAIN = 'IFS=; rouse_found=$0; for rouse_at in $1 "$(command -v rouse)" "$0"; do ' +
+  '[ -x "$rouse_at" ] && rouse_found=$rouse_at; done; shift; exec "$rouse_found" "$@"';
 
 /** A command for a file that outlasts this version of the installed `rouse`. */
 export function lastingCommand(rouse: string): string[] {
-  return hasVersion(rouse) ? [...OR_ON_PATH, rouse] : [rouse];
+  if (!hasVersion(rouse)) return [rouse];
+  const glob = rouse.replace(/[*?[]/g, "[$&]").replace(VERSION, "[0-9]*");
+  return ["/bin/sh", "-c", FIND_AGAIN, rouse, glob];
 }

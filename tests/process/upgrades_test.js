@@ -56,3 +56,25 @@ fleetTest(
     await fleet.fails(["send", "b", "go"], 1, "missing_program", { env });
   },
 );
+
+fleetTest("a timer's command finds rouse again, though its PATH is the old one", async (fleet) => {
+  put(fleet, "bin/crontab", `#!/bin/sh\n[ "$1" = -l ] || cat >"${fleet.path("table")}"`);
+  const old = put(fleet, "my [nodes]/v26.3.0/bin/rouse", '#!/bin/sh\necho "old $*"');
+  const env = { PATH: `${dirname(old)}:${fleet.path("bin")}:${PATH}` };
+  await fleet.ok(["install", "timer", "--scheduler", "cron"], { env });
+  const line = fleet.read("table").slice("* * * * * ".length).replace(/ 2?>\S+/g, "");
+  const run = async () => (await fleet.run(["-c", line], { program: ["sh"], parse: false })).stdout;
+  put(fleet, "my [nodes]/v26.3.1/bin/rouse", '#!/bin/sh\necho "new $*"');
+  assertEquals(await run(), "old deliver --as=cli\n");
+  remove(fleet, "my [nodes]/v26.3.0");
+  assertEquals(await run(), "new deliver --as=cli\n");
+});
+
+fleetTest("doctor takes entries for sound while another version is there", async (fleet) => {
+  const old = put(fleet, "26.3.0/bin/rouse", "#!/bin/sh\n");
+  await fleet.ok(["install", "claude"], { env: { PATH: `${dirname(old)}:${PATH}` } });
+  Deno.renameSync(fleet.path("26.3.0"), fleet.path("26.3.1"));
+  await fleet.ok(["doctor"]);
+  remove(fleet, "26.3.1");
+  await fleet.fails(["doctor"], 1, "unhealthy");
+});
