@@ -15,6 +15,7 @@ export const Need = z.strictObject({
       "full_team",
       "stuck_join",
       "dead_mail",
+      "abandoned",
       "unread",
     ] as const,
   ]),

@@ -12,12 +12,13 @@ import type { AgentRecord } from "../store/agent_record.ts";
 import { subtree } from "../store/agents.ts";
 import { type DeadMail, deadMail } from "../store/dead_mail.ts";
 import { stuckText } from "../store/joins.ts";
-import { stuckJoins } from "../store/needs.ts";
+import { type Backlog, stuckJoins } from "../store/needs.ts";
 import { outageText } from "../store/outage.ts";
 import { askingText } from "../store/questions.ts";
 import type { Store } from "../store/store.ts";
 import { relative } from "../util/amounts.ts";
 import { counted, lastLineOf, shortened } from "../util/text.ts";
+import { abandonedMailboxes } from "./abandoned.ts";
 
 const LONG_LIMIT_MS = 30 * 60_000;
 const OVERDUE_MS = 30_000;
@@ -60,6 +61,9 @@ export async function findNeeds(
       return need("stuck_join", join.address, stuckText(join), `rouse queue ${mend}`, join.id);
     }),
     ...(await deadMail(store, subtree(root, true))).map(deadNeed),
+    ...(await abandonedMailboxes(context)).filter(({ address }) => isWithin(address, root)).map(
+      abandonedNeed,
+    ),
     ...unread > 0 ? [need("unread", context.caller.address, inbox, "rouse inbox")] : [],
   ];
 }
@@ -152,4 +156,12 @@ function deadNeed({ address, count, id, reason }: DeadMail): Need {
   const message = `${address} has ${counted(count, "dead message")}. ${why} "${mend}" queues ` +
     `${count === 1 ? "it" : "the last"} again.`;
   return need("dead_mail", address, message, mend, id);
+}
+
+function abandonedNeed({ address, count }: Backlog): Need {
+  const mend = `rouse inbox --as ${address}`;
+  const message = `${address} has ${
+    counted(count, "message")
+  } that nobody reads. "${mend}" takes its mail.`;
+  return need("abandoned", address, message, mend);
 }

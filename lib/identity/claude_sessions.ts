@@ -6,7 +6,7 @@ import type { Evidence } from "../../schemas/identity.ts";
 import { hostId, keepHostId } from "../process/host_id.ts";
 import { readProcess, unlessRefused } from "../process/table.ts";
 import { attempt, namesIn, writeAtomically } from "../util/files.ts";
-import { evidenceOf, nearestProgram } from "./ancestor.ts";
+import { evidenceOf, isProvablyGone, nearestProgram } from "./ancestor.ts";
 
 // Claude Code itself forgets a session after 30 days, unless told otherwise.
 const KEPT_MS = 90 * 24 * 3600_000;
@@ -57,4 +57,14 @@ export function lastingName(home: string, own: string, pid: number): string {
     }
   });
   return name;
+}
+
+/** For the name of each session on record, whether a process may still be running it. */
+export function sessionsRunning(home: string, names: string[]): Map<string, boolean> {
+  const running = new Map<string, boolean>();
+  for (const { name, process } of records(home)) {
+    if (!names.includes(name) || running.get(name)) continue;
+    running.set(name, !isProvablyGone(process, hostId(home)));
+  }
+  return running;
 }

@@ -32,3 +32,23 @@ export function unreadMail(
     )).reverse(),
   }));
 }
+
+/** The unread mail of one mailbox. */
+export interface Backlog {
+  address: string;
+  count: number;
+  /** When the first of it became due. */
+  oldest: number;
+}
+
+/** Each mailbox that has mail besides open questions, by address. */
+export function mailboxBacklogs(store: Store): Promise<Backlog[]> {
+  return store.read((sql) =>
+    sql.all<Backlog>(
+      `SELECT address, count(*) AS count, min(coalesce(due_at, sent_at)) AS oldest
+       FROM agents JOIN messages ON agent_id = agents.id AND messages.state = 'pending'
+       WHERE agents.kind = 'mailbox' AND messages.id NOT IN (SELECT id FROM questions)
+       GROUP BY address ORDER BY address`,
+    )
+  );
+}
