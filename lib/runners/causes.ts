@@ -74,7 +74,7 @@ const TABLE: Row[] = [
     statuses: [413],
     words: [
       /(prompt|input)[_ ](is )?too[_ ]long|request[_ ]too[_ ]large|maximum number of tokens/i,
-      /context[_ ](window|length)|ContextOverflow/i,
+      /context[_ ](window|length)|ContextOverflow|prompt budget/i,
     ],
   },
   // Google gives these the status 429.

@@ -43,13 +43,10 @@ export function agentHome(
 ): Record<string, string> {
   const write = (path: string, content: string | object) => {
     Deno.mkdirSync(dirname(join(home, path)), { recursive: true });
-    const text = typeof content === "string"
-      ? content
-      : JSON.stringify(content, null, 2);
+    const text = typeof content === "string" ? content : JSON.stringify(content, null, 2);
     Deno.writeTextFileSync(join(home, path), text);
   };
-  const each = (value: unknown) =>
-    Object.fromEntries(trusted.map((path) => [path, value]));
+  const each = (value: unknown) => Object.fromEntries(trusted.map((path) => [path, value]));
 
   write(".claude.json", {
     hasCompletedOnboarding: true,
@@ -76,9 +73,7 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 ${
-      trusted.map((path) =>
-        `\n[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"\n`
-      ).join(
+      trusted.map((path) => `\n[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"\n`).join(
         "",
       )
     }`,
@@ -134,24 +129,21 @@ ${
     COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
     COPILOT_PROVIDER_API_KEY: KEY,
     COPILOT_MODEL: MODELS.copilot,
+    COPILOT_PROVIDER_MAX_PROMPT_TOKENS: "1000000",
     COPILOT_OFFLINE: "true",
   };
 }
 
 /** Links the pinned CLIs, and the Node that two of them need, and nothing else beside that Node. */
 function programsDirectory(home: string): string {
-  const node = (Deno.env.get("PATH") ?? "").split(":").map((path) =>
-    join(path, "node")
-  )
+  const node = (Deno.env.get("PATH") ?? "").split(":").map((path) => join(path, "node"))
     .find(exists);
   if (!node) {
     throw new Error("Cannot run the agent CLIs: there is no `node` on PATH");
   }
   const directory = join(home, "bin");
   Deno.mkdirSync(directory, { recursive: true });
-  const full = Object.entries(FULL_PROGRAMS).filter(([, program]) =>
-    exists(program)
-  );
+  const full = Object.entries(FULL_PROGRAMS).filter(([, program]) => exists(program));
   for (
     const [name, program] of [...Object.entries({ ...PROGRAMS, node }), ...full]
   ) {
