@@ -1,7 +1,8 @@
 // A chaos run from start to verdict.
 import { join } from "@std/path";
-import { checkPromises } from "./chaos_check.js";
+import { checkPromises, isFiring, RECURRING } from "./chaos_check.js";
 import { Storm } from "./chaos_storm.js";
+import { buildWithClock } from "./clock.js";
 import { ofType, ROOT, until } from "./fleet.js";
 
 const AGENT = join(ROOT, "tests", "support", "chaos_agent.sh");
@@ -14,15 +15,16 @@ const AGENT = join(ROOT, "tests", "support", "chaos_agent.sh");
  * - `watch`: keeps a `deliver --watch` running on each host, and kills those too.
  * - `faults`: `{ every, act }` each. `act(dice, storm)` is awaited about every so many ms, and must
  *   have undone its harm when it returns. `tolerate`: the error codes that they rightly cause.
- * - `program`: in place of bin/rouse.
+ * - `program`: in place of bin/rouse. Its clock is then left alone.
  * - `agents`: how many. `batch`: the size of a sender's batches, which the end must work off.
  * - `patience`: after how many ms without progress to give up.
  * - `linger`: the same, for the last processes to leave. `progress`: is told the kills so far.
  */
 export async function chaos(fleet, options) {
+  const clock = options.program ? undefined : buildWithClock(fleet);
   const storm = new Storm(fleet, {
     ...{ seed: 1, agents: 12, hosts: [{}], faults: [], tolerate: [], patience: 60_000 },
-    batch: 8,
+    ...{ batch: 8, clock, program: clock?.program },
     ...options,
   });
   const everyone = [...storm.agents, ...storm.sheltered];
@@ -34,11 +36,21 @@ export async function chaos(fleet, options) {
   }));
   const started = performance.now();
   await storm.prime();
+  const [{ host, address }] = storm.agents;
+  const [recurring] = (await safely(host, "enqueue", address, RECURRING, "--every", "1s")).items;
   await storm.rage();
+  await safely(host, "queue", "delete", recurring.id);
 
-  // One delivery on each host is all the help that the fleet gets.
+  // One delivery on each host is all the help that the fleet gets, with its clock still behind.
+  clock?.shift(-3_600_000);
   for (const host of storm.hosts) await safely(host, "deliver", "--as", "storm");
   await storm.finishUnaided(everyone);
+  // Then the person replies, and the time of the timed mail comes.
+  while (storm.unwoken.length === 0 && await storm.reply({ safe: true }) > 0) {
+    await storm.finishUnaided(everyone);
+  }
+  clock?.reset();
+  if (storm.unwoken.length === 0) await storm.finishUnaided(everyone, { waiting: true });
   const isQuiet = () => storm.processes().length === 0;
   await until(isQuiet, "", storm.options.linger ?? storm.options.patience).catch(() => {});
   const evidence = {
@@ -53,6 +65,7 @@ export async function chaos(fleet, options) {
     sheltered: storm.sheltered.map(({ address }) => address),
     ...{ sends: storm.sends, unwoken: storm.unwoken, errors: storm.errors },
   };
+  const acknowledged = storm.sends.filter(({ ids }) => ids.length > 0);
   const figures = {
     seed: storm.options.seed,
     seconds: Math.round((performance.now() - started) / 1000),
@@ -60,6 +73,10 @@ export async function chaos(fleet, options) {
     killed: storm.kills,
     ...storm.counts,
     acknowledged: storm.sends.reduce((sum, { ids }) => sum + ids.length, 0),
+    timers: acknowledged.filter(({ waits, after }) => waits && !after).length,
+    firings: evidence.mail.filter(isFiring).length,
+    joins: acknowledged.filter(({ after }) => after).length,
+    parked: acknowledged.filter(({ texts }) => texts[0].startsWith("0-ask")).length,
     redelivered: evidence.mail.filter(({ attempt }) => attempt > 1).length,
     turns: Object.values(evidence.records).join("").match(/^begin /gm)?.length ?? 0,
   };

@@ -14,14 +14,16 @@ case $2 in
   slow-to-end) trap 'sleep 0.05; exit 0' TERM ;;
 esac
 
-# A message's text starts with the seconds that it takes.
+# A message's text starts with the seconds that it takes. The turn's id is its answer.
 text=0-
 while read -r message; do
   note got "$message"
   text=${message#*\"text\":\"}
+  case $text in 0-ask-*) rouse ask "${text%%\"*}" </dev/null >/dev/null || exit 1 ;; esac
 done
 sleep "${text%%-*}"
 
 [ -z "$!" ] || { kill -KILL $! && wait $!; } 2>/dev/null
+echo "$ROUSE_TURN"
 echo "{\"type\":\"continuation\",\"continuation\":\"$ROUSE_TURN\"}"
 note end

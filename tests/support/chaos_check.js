@@ -1,5 +1,15 @@
 // The six promises, checked against what senders were told and what the agents wrote down.
 
+/** The text of the recurring message. */
+export const RECURRING = "0-recurring";
+
+/** Whether a message is a copy of the recurring one. */
+export const isFiring = ({ text, caused_by }) => text === RECURRING && caused_by !== undefined;
+
+/** Every other text is unique. A firing is known by its time, so one that came twice is a repeat. */
+const named = (message) =>
+  isFiring(message) ? { ...message, text: `${RECURRING} ${message.due_at}` } : message;
+
 /** An agent's own record as turns: `{ id, continuation, mail, ended, twin }`, in order of start. */
 export function turnsIn(record) {
   const turns = new Map();
@@ -7,7 +17,7 @@ export function turnsIn(record) {
   for (const line of record.split("\n").slice(0, -1)) {
     const [, what, id, rest] = line.match(/^(\w+) (\S+) ?(.*)$/);
     if (what === "begin") turns.set(id, { id, continuation: rest, mail: [] });
-    else if (what === "got") turns.get(id).mail.push(JSON.parse(rest));
+    else if (what === "got") turns.get(id).mail.push(named(JSON.parse(rest)));
     else if (what === "end") turns.get(id).ended = true;
     else turns.get(id).twin = true;
     // Besides the lock that the agent tries: a line of a turn after the next one has begun.
@@ -21,11 +31,20 @@ export function turnsIn(record) {
  * Lists what broke each promise; all lists are empty after a good run.
  *
  * - `sends`: `{ to, texts, ids, began, ackedAt }`, with `ids` as far as `Queued` was printed.
+ *   A join has its inputs in `after`, and a reply its question's text in `answers`.
  * - `records`: each agent's own file, by address. `sheltered`: those that no fault touched.
  * - `mail`: the store's `Message` items at the end.
  * - `unwoken`, `left`, `errors`: what the run itself saw go wrong.
  */
 export function checkPromises({ sends, records, sheltered, mail, unwoken, left, errors }) {
+  mail = mail.map(named);
+  const firings = mail.filter(({ text }) => text.startsWith(`${RECURRING} `));
+  sends = [
+    ...sends,
+    ...firings.map(({ agent_instance_hierarchy: to, text, id }) => (
+      { to, texts: [text], ids: [id], began: -Infinity, ackedAt: Infinity }
+    )),
+  ];
   const found = {
     ...{ lost: [], lost_wake_ups: [...unwoken], twins: [], unmarked_repeats: [] },
     ...{ out_of_order: [], false_receipts: [], processes_left: [...left], errors: [...errors] },
@@ -33,23 +52,26 @@ export function checkPromises({ sends, records, sheltered, mail, unwoken, left, 
   const sentTo = new Map(sends.flatMap(({ to, texts }) => texts.map((text) => [text, to])));
   /** The last hand-over of each text. */
   const last = new Map();
+  /** Every turn by its id, with its place in order of start. */
+  const turnsById = new Map();
   let place = 0;
   for (const [agent, record] of Object.entries(records)) {
     const turns = turnsIn(record);
     // A turn whose continuation came back was settled, and its mail with it.
     const stored = new Set(turns.map((turn) => turn.continuation));
     for (const turn of turns) {
+      turnsById.set(turn.id, Object.assign(turn, { agent, order: turnsById.size }));
       if (turn.twin) found.twins.push(`${agent} in turn ${turn.id}`);
       if (stored.has(turn.id) && !turn.ended) {
         found.false_receipts.push(`${agent} has the continuation of unfinished turn ${turn.id}`);
       }
-      for (const { id, text, attempt } of turn.mail) {
+      for (const { id, text, attempt, inputs } of turn.mail) {
         const before = last.get(text);
         const unmarked = before && (before.id !== id || before.attempt >= attempt);
         const needless = stored.has(before?.turn.id) || (sheltered.includes(agent) && attempt > 1);
         if (unmarked || needless) found.unmarked_repeats.push(`${id}, attempt ${attempt}`);
         if (sentTo.get(text) !== agent) found.false_receipts.push(`${id} was not sent to ${agent}`);
-        last.set(text, { id, attempt, turn, place: place++ });
+        last.set(text, { id, attempt, inputs, turn, place: place++ });
       }
     }
   }
@@ -66,10 +88,25 @@ export function checkPromises({ sends, records, sheltered, mail, unwoken, left, 
       }
     });
   }
-  for (const { id, text, state, attempt } of mail) {
+  const replies = Map.groupBy(sends.filter((it) => it.answers), (it) => it.answers);
+  for (const { id, text, attempt, answer } of mail.filter(({ state }) => state === "done")) {
     const seen = last.get(text);
-    if (state === "done" && !(seen?.turn.ended && seen.id === id && seen.attempt === attempt)) {
+    // A turn's answer is its id. Parked mail has that of a later turn.
+    const answering = turnsById.get(answer);
+    const isBefore = (turn) =>
+      turn?.ended && turn.agent === answering.agent && turn.order <= answering.order;
+    if (!(seen?.id === id && seen.attempt === attempt && answering?.ended && isBefore(seen.turn))) {
       found.false_receipts.push(`${id} is done, and its attempt ${attempt} did not end well`);
+    } else if (
+      text.startsWith("0-ask") &&
+      !replies.get(text)?.some(({ texts }) => isBefore(last.get(texts[0])?.turn))
+    ) found.false_receipts.push(`${id} is done, and no turn had the reply to its question`);
+  }
+  for (const { texts: [text], after } of sends.filter((it) => it.after && last.has(it.texts[0]))) {
+    const got = last.get(text).inputs?.map(({ id, state, answer }) => [id, state, answer]);
+    const due = after.map((id) => [id, "done", stored.get(id)?.answer]);
+    if (String(got) !== String(due)) {
+      found.false_receipts.push(`join ${text} got ${got}, not ${due}`);
     }
   }
 

@@ -1,8 +1,9 @@
 // A storm of SIGKILLs over a working fleet. The seed fixes each actor's choices; the scheduler
 // still decides how they interleave.
-import { attempt } from "../../lib/util/files.ts";
+import { attempt, namesIn } from "../../lib/util/files.ts";
 import { isRunning, systemTable } from "../../lib/process/table.ts";
 import { sleep } from "../../lib/util/time.ts";
+import { slowFaults } from "./chaos_faults.js";
 import { ofType, until } from "./fleet.js";
 
 const HABITS = ["plain", "other-session", "no-variables", "slow-to-end"];
@@ -10,7 +11,7 @@ const NAPS = ["0", "0.05", "0.3", "0.5", "0.8"];
 /** What commands rightly say when owners die and agents are stopped under them. */
 const EXPECTED = ["owner_died", "agent_halted", "timeout", "interrupted"];
 /** No kind of kill runs further ahead of the others than these shares of the total. */
-const SHARES = { owners: 0.04, commands: 0.02, turns: 0.94 };
+const SHARES = { owners: 0.21, commands: 0.02, turns: 0.77 };
 
 /** Seeded choices (mulberry32). */
 function dice(seed) {
@@ -25,13 +26,24 @@ function dice(seed) {
 
 export class Storm {
   kills = { owners: 0, commands: 0, turns: 0 };
-  counts = { owners_in_turn: 0, stops: 0, faults: 0 };
+  counts = {
+    owners_in_turn: 0,
+    sleepers: 0,
+    stops: 0,
+    pauses: 0,
+    clocks_set_back: 0,
+    locks_deleted: 0,
+    faults: 0,
+  };
   sends = [];
   errors = [];
   unwoken = [];
   calm = new AbortController();
   /** Our own commands that may be killed. */
   exposed = new Set();
+  /** The live processes that faults may touch, as of the last volley. */
+  targets = { owners: [], sleepers: [], turns: [] };
+  shelteredLocks = [];
   #hit = new Set();
   #clock = 0;
   #finished = new Set();
@@ -74,24 +86,50 @@ export class Storm {
     return result;
   }
 
-  /** Sends one message and wakes its agent, or queues several. May try again under the same ids. */
-  async send(host, { address: to }, naps, { safe, again } = {}) {
-    const texts = naps.map((nap) => `${nap}-${++this.#clock}`);
-    const send = { to, texts, ids: [], began: ++this.#clock, ackedAt: Infinity };
+  /** Notes mail that is about to be sent. Mail that `waits` for a time or a join keeps no order. */
+  plan(to, starts, more = {}) {
+    const texts = starts.map((start) => `${start}-${++this.#clock}`);
+    const send = { to, texts, ids: [], began: ++this.#clock, ackedAt: Infinity, ...more };
     this.sends.push(send);
-    const lines = texts.map((text) => `${JSON.stringify({ to, text, id: text })}\n`);
-    do {
-      const { items } = texts.length === 1
-        ? await this.run(host, ["send", to, texts[0], "--id", texts[0]], { safe })
-        : await this.run(host, ["enqueue", "--batch", "-"], { safe, input: lines.join("") });
-      send.ids = ofType(items, "Queued").map(({ id }) => id);
-    } while (send.ids.length === 0 && again && !this.calm.signal.aborted);
-    if (send.ids.length > 0) send.ackedAt = ++this.#clock;
     return send;
   }
 
-  /** The acknowledged texts that, by these agents' own records, no turn has finished. */
-  unfinished(agents) {
+  acknowledge(send, items) {
+    send.ids = ofType(items, "Queued").map(({ id }) => id);
+    if (send.ids.length > 0 && !send.waits) send.ackedAt = ++this.#clock;
+  }
+
+  /** Sends one message and wakes its agent, or queues several. May try again under the same ids. */
+  async send(host, { address: to }, naps, { safe, again, flags = [], after } = {}) {
+    const send = this.plan(to, naps, { waits: flags.length > 0, after });
+    const { texts } = send;
+    const lines = texts.map((text) => `${JSON.stringify({ to, text, id: text })}\n`);
+    do {
+      const { items } = texts.length === 1
+        ? await this.run(host, ["send", to, texts[0], "--id", texts[0], ...flags], { safe })
+        : await this.run(host, ["enqueue", "--batch", "-"], { safe, input: lines.join("") });
+      this.acknowledge(send, items);
+    } while (send.ids.length === 0 && again && !this.calm.signal.aborted);
+    return send;
+  }
+
+  /** Replies to each open question on its agent's host, and returns how many there were. */
+  async reply(options) {
+    const { items } = await this.run(this.hosts[0], ["questions"], options);
+    const questions = ofType(items, "Question");
+    for (const { id, text, agent_instance_hierarchy: to } of questions) {
+      const send = this.plan(to, ["0-reply"], { answers: text });
+      const { host } = this.agents.find(({ address }) => address === to);
+      this.acknowledge(send, (await this.run(host, ["reply", id, send.texts[0]], options)).items);
+    }
+    return questions.length;
+  }
+
+  /**
+   * The acknowledged texts that, by these agents' own records, no turn has finished. Those that
+   * wait for a time or a join count only with `waiting`.
+   */
+  unfinished(agents, { waiting } = {}) {
     for (const { record } of agents) {
       const text = Deno.readTextFileSync(record);
       let batch = [], at = this.#offsets.get(record) ?? 0;
@@ -105,14 +143,17 @@ export class Storm {
       }
     }
     const addresses = agents.map(({ address }) => address);
-    return this.sends.filter(({ to, ids }) => ids.length > 0 && addresses.includes(to))
+    return this.sends
+      .filter(({ to, ids, waits }) =>
+        ids.length > 0 && addresses.includes(to) && (waiting || !waits)
+      )
       .flatMap(({ texts }) => texts.filter((text) => !this.#finished.has(text)));
   }
 
   /** Waits for these agents to finish their mail, without running any command. */
-  async finishUnaided(agents) {
-    for (let left; (left = this.unfinished(agents)).length > 0;) {
-      const progress = () => this.unfinished(agents).length < left.length;
+  async finishUnaided(agents, options) {
+    for (let left; (left = this.unfinished(agents, options)).length > 0;) {
+      const progress = () => this.unfinished(agents, options).length < left.length;
       if (await until(progress, "", this.options.patience).catch(() => false)) continue;
       return this.unwoken.push(...left);
     }
@@ -126,6 +167,12 @@ export class Storm {
       .filter(({ ROUSE_HOME }) => homes.includes(ROUSE_HOME));
   }
 
+  locks() {
+    return this.hosts.flatMap(({ ROUSE_HOME }) =>
+      namesIn(`${ROUSE_HOME}/locks`).map((name) => `${ROUSE_HOME}/locks/${name}`)
+    );
+  }
+
   /** Counts only the first SIGKILL of a process that is alive at that moment. */
   kill(kind, process, wholeGroup) {
     const key = `${process?.pid} ${process?.started}`;
@@ -135,22 +182,29 @@ export class Storm {
     return attempt(() => (Deno.kill(target, "SIGKILL"), ++this.kills[kind]));
   }
 
-  /** One volley: perhaps an owner, perhaps one of our commands, and several turns. */
+  /** One volley: some owners, perhaps a sleeper or one of our commands, and several turns. */
   strike({ next, pick }) {
     const due = (kind) =>
       Object.keys(SHARES).every((other) =>
         this.kills[kind] / SHARES[kind] <= this.kills[other] / SHARES[other] + 60
       );
-    const all = this.processes().filter((it) => it.ROUSE_AGENT?.startsWith("cli/storm"));
+    const all = this.processes().filter((it) => !it.ROUSE_AGENT?.startsWith("cli/sheltered"));
     const turns = all.filter((it) => it.ROUSE_TURN && it.name === "sh" && it.session === it.pid);
     const detached = all.filter((it) => it.ROUSE_DETACHED);
-    // A child between fork and exec still looks like the owner that made it.
-    const owners = detached.filter(({ parent }) => !detached.some(({ pid }) => pid === parent));
+    // A child between fork and exec still looks like the process that made it.
+    const leaders = detached.filter((it) =>
+      !detached.some((up) => up.pid === it.parent && up.ROUSE_AGENT === it.ROUSE_AGENT)
+    );
+    const owners = leaders.filter((it) => it.ROUSE_AGENT);
+    const sleepers = leaders.filter((it) => !it.ROUSE_AGENT);
+    this.targets = { owners, sleepers, turns };
     const busy = owners.filter(({ pid }) => turns.some(({ parent }) => parent === pid));
-    if (due("owners") && next() < 0.4) {
-      const owner = pick(next() < 0.85 ? busy : owners);
+    for (const owner of next() < 0.95 ? busy : owners) {
+      if (!due("owners") || next() > 0.6) continue;
       if (this.kill("owners", owner) && busy.includes(owner)) this.counts.owners_in_turn++;
     }
+    const sleeper = due("commands") && next() < 0.05 && pick(sleepers);
+    if (sleeper && this.kill("commands", sleeper)) this.counts.sleepers++;
     // These are counted by their exit status.
     const command = next() < 0.6 && pick([...this.exposed]);
     if (command && due(command.kind)) attempt(() => command.kill());
@@ -169,7 +223,10 @@ export class Storm {
       await this.send(pick(hosts), hungry || pick(agents), naps, { again: next() < 0.5 });
     };
     const deliverer = ({ next, pick }) => {
-      if (next() > 0.1) return this.run(asStorm(pick(hosts)), ["deliver"]);
+      // Several small owners give more of them to kill than one that has every agent.
+      const some = [pick(agents), pick(agents), pick(agents)];
+      const only = next() < 0.9 ? some.flatMap(({ address }) => ["--only", address]) : [];
+      if (next() > 0.05) return this.run(asStorm(some[0].host), ["deliver", ...only]);
       const args = ["deliver", "--stream", "--timeout", "1s"];
       return this.run(asStorm(pick(hosts)), args, { stream: true });
     };
@@ -187,10 +244,29 @@ export class Storm {
     };
     const shelteredSender = async ({ next, pick }) => {
       const agent = pick(this.sheltered);
-      const send = () => this.send(agent.host, agent, ["0"], { safe: true });
+      const host = { ...agent.host, ROUSE_AGENT: "cli/sheltered" };
+      const send = () => this.send(host, agent, ["0"], { safe: true });
       const look = () => this.run(agent.host, ["list", agent.address], { safe: true });
       await Promise.all([send, send, look].map((act) => sleep(next() * 150).then(act)));
       await this.finishUnaided([agent]);
+    };
+    const scheduler = ({ next, pick }) => {
+      const agent = pick(agents);
+      // Once the watchers are gone, only an input on the same host can wake a join.
+      const near = agents.filter(({ host }) => host === agent.host).map(({ address }) => address);
+      const ids = this.sends.filter(({ to }) => near.includes(to)).slice(-6).flatMap((it) =>
+        it.ids.slice(0, 1)
+      );
+      const after = next() < 0.5 && ids.length > 0
+        ? [...new Set([pick(ids), pick(ids)])]
+        : undefined;
+      const flags = after?.flatMap((id) => ["--after", id]) ??
+        ["--in", pick(["200ms", "1s", "2s"])];
+      return this.send(pick(hosts), agent, [pick(NAPS)], { flags, after, again: next() < 0.5 });
+    };
+    const asker = async ({ pick }) => {
+      await this.send(pick(hosts), pick(agents), ["0-ask"]);
+      await this.reply();
     };
     const fault = (act) => async (random) => {
       await act(random, this);
@@ -201,7 +277,12 @@ export class Storm {
       { ms: 150, act: (random) => this.strike(random) },
       { ms: 6000, kills: 70, act: sender },
       { ms: 6000, kills: 70, act: sender },
-      { ms: options.watch ? 6000 : 1200, kills: options.watch ? 100 : 30, act: deliverer },
+      ...Array(options.watch ? 1 : 3).fill(
+        { ms: options.watch ? 6000 : 200, kills: options.watch ? 100 : 5, act: deliverer },
+      ),
+      { ms: 6000, kills: 70, act: scheduler },
+      { ms: 20_000, kills: 200, act: asker },
+      ...slowFaults(this),
       { ms: 20_000, kills: 150, act: observer },
       { ms: 30_000, kills: 250, act: stopper },
       { ms: 30_000, kills: 400, act: shelteredSender },
@@ -214,6 +295,10 @@ export class Storm {
   async prime() {
     const { pick } = dice(this.options.seed);
     const naps = () => Array.from({ length: this.options.batch }, () => pick(NAPS));
+    // The locks that exist after this are those of the sheltered agents.
+    await Promise.all(this.sheltered.map((it) => this.send(it.host, it, ["0"], { safe: true })));
+    await until(() => this.processes().length === 0);
+    this.shelteredLocks = this.locks();
     await Promise.all(this.agents.map((it) => this.send(it.host, it, naps(), { safe: true })));
   }
 

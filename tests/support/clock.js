@@ -3,7 +3,7 @@ import { join } from "@std/path";
 import { writeAtomically } from "../../lib/util/files.ts";
 import { copySource } from "./source.js";
 
-/** Returns `{ root, program, shift }`. `shift(ms)` moves the clock of all its processes at once. */
+/** Returns `{ root, program, shift, reset }`. `shift(ms)` moves the clock of all its processes. */
 export function buildWithClock(fleet) {
   const root = copySource(fleet, ["bin", "dist", "package.json"], "clocked");
   const file = join(root, "offset");
@@ -14,5 +14,5 @@ export function buildWithClock(fleet) {
   const patch = `{ const { now } = Date;
     Date.now = () => now() + Number(Deno.readTextFileSync(${JSON.stringify(file)})); }\n`;
   Deno.writeTextFileSync(cli, patch + Deno.readTextFileSync(cli));
-  return { root, program: [join(root, "bin/rouse")], shift };
+  return { root, program: [join(root, "bin/rouse")], shift, reset: () => shift(-offset) };
 }
