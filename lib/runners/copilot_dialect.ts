@@ -68,7 +68,7 @@ export class CopilotDialect implements Dialect {
   }
 
   async afterPrompt(): Promise<Complaint | undefined> {
-    for (const end = Date.now() + LATE_MS; Date.now() < end; await sleep(20)) {
+    for (const end = performance.now() + LATE_MS; performance.now() < end; await sleep(20)) {
       const entries = (await Array.fromAsync(readJournal<Entry>(this.#journal, this.#from)))
         .filter(({ agentId }) => !agentId);
       const last = (type: RegExp) => entries.findLast((entry) => type.test(entry.type));

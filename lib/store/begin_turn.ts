@@ -3,6 +3,7 @@ import type { Message } from "../../schemas/mail.ts";
 import type { Waiting } from "../../schemas/stream.ts";
 import { DRAINING, ranByOf } from "./agent_record.ts";
 import { agentById, type AgentRecord, agentsWhere, type LogPosition } from "./agents.ts";
+import { forgetDelays } from "./causes.ts";
 import { switchVendor, vendorToUse } from "./fallback.ts";
 import { AT_REST, haltAgent } from "./halting.ts";
 import { type Limits, limitsIn, nextTurnAllowed, reasonToHold, ticketForSlot } from "./limits.ts";
@@ -147,9 +148,11 @@ async function reasonToDelay(
   head: MessageRow,
   now: number,
 ): Promise<Omit<Waiting, "type"> | null> {
-  // If the last turn seems to end in the future, the clock was set back, and the delay is unknown.
-  const isClockBack = agent.lastTurn !== null && Date.parse(agent.lastTurn.ended_at) > now;
-  if (head.retry_at !== null && head.retry_at > now && !isClockBack) {
+  const { lastTurn: last } = agent;
+  // A last turn in the future shows that the clock was set back, by nobody knows how much.
+  if (last && [last.started_at, last.ended_at].some((time) => Date.parse(time) > now)) {
+    await forgetDelays(sql, agent);
+  } else if (head.retry_at !== null && head.retry_at > now) {
     const [row] = await sql.all<{ reason: string }>(
       "SELECT reason FROM messages WHERE id = ?",
       head.id,

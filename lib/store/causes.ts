@@ -7,7 +7,7 @@ import { type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { answeredMail } from "./outstanding.ts";
 import { settle, settleOrPark } from "./settling.ts";
-import { setColumns, toJson, type Transaction } from "./store.ts";
+import { setColumns, type Sql, toJson, type Transaction } from "./store.ts";
 
 const LONGEST_DOUBLING_MS = 3_600_000;
 const LONGEST_OUTAGE_DELAY_MS = 900_000;
@@ -245,7 +245,12 @@ export async function forgetTrouble(tx: Transaction, agent: AgentRecord): Promis
   if (Object.keys(vendors.out).length > 0) {
     await setColumns(tx, "agents", agent.id, { vendors: toJson({ ...vendors, out: {} }) });
   }
-  await tx.run(
+  await forgetDelays(tx, agent);
+}
+
+/** Lets the agent's mail be tried again at once. */
+export async function forgetDelays(sql: Sql, agent: AgentRecord): Promise<void> {
+  await sql.run(
     `UPDATE messages SET retry_at = NULL
      WHERE agent_id = ? AND state = 'pending' AND retry_at IS NOT NULL`,
     agent.id,

@@ -4,7 +4,7 @@ import { join } from "@std/path";
 import { removeTree } from "../../lib/util/files.ts";
 import { sleep } from "../../lib/util/time.ts";
 import { buildWithClock } from "../support/clock.js";
-import { awaitFile, fleetTest, types, until } from "../support/fleet.js";
+import { awaitFile, fleetTest, ROUSE, types, until } from "../support/fleet.js";
 import { NO_POSTGRES, Postgres, Proxy } from "../support/postgres.js";
 import { copySource } from "../support/source.js";
 
@@ -41,20 +41,40 @@ fleetTest("a firing wakes its agent though the install is gone", async (fleet) =
   await fleet.quiet();
 });
 
-// The limit on processes does not bind root, but the one on descriptors fails a start in the same way.
-fleetTest("a lead is woken once its worker's owner is short of nothing", async (fleet) => {
-  await leadAndWorker(fleet);
-  const stream = fleet.start(["deliver", "--stream"]);
-  await started(fleet);
-  const limit = (most) =>
-    fleet.ok([`--pid=${stream.pid}`, `--nofile=${most}:`], { program: ["prlimit"] });
-  await limit(3);
-  fleet.write("go");
-  await until(async () => (await fleet.mail("lead")).length > 0);
-  await sleep(500);
-  await limit(1024);
-  await leadHeard(fleet);
-}, { ignore: Deno.build.os !== "linux" });
+for (const [resource, least] of [["nofile", 3], ["nproc", 1]]) {
+  fleetTest(
+    `a lead is woken once its worker's owner is within ${resource} again`,
+    async (fleet) => {
+      await leadAndWorker(fleet);
+      // The limit on processes does not bind root.
+      const asUser = Deno.uid() !== 0 ? [] : [
+        ...["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
+        ...["--inh-caps=+dac_override", "--ambient-caps=+dac_override"],
+      ];
+      if (asUser.length > 0) await fleet.ok(["-R", "65534", fleet.root], { program: ["chown"] });
+      const stream = fleet.start(["deliver", "--stream"], {
+        program: [...asUser, ROUSE],
+        env: { DENO_DIR: fleet.path("cache") },
+      });
+      await started(fleet);
+      const prlimit = (...args) =>
+        fleet.run([`--pid=${stream.pid}`, ...args], {
+          program: [...asUser, "prlimit"],
+          parse: false,
+        });
+      const before = (await prlimit(`--${resource}`, "--output=SOFT", "--noheadings")).stdout
+        .trim();
+      assertEquals((await prlimit(`--${resource}=${least}:`)).code, 0);
+      fleet.write("go");
+      await until(async () => (await fleet.mail("lead")).length > 0);
+      await sleep(500);
+      assertEquals(fleet.read("notice"), null);
+      await prlimit(`--${resource}=${before}:`);
+      await leadHeard(fleet);
+    },
+    { ignore: Deno.build.os !== "linux" },
+  );
+}
 
 async function behindProxy(fleet, body) {
   await using server = await Postgres.start();

@@ -69,7 +69,9 @@ for (const owner of ["the same owner", "a new owner"]) {
   fleetTest(`a clock that is set back stalls no retry under ${owner}`, async (fleet) => {
     const { program, shift } = buildWithClock(fleet);
     await fleet.spawn("a", "test -e ready", ["--retry-delay", "1h"]);
-    await fleet.ok(["send", "a", "x"], { program });
+    // Two, which fail together and are then tried one at a time.
+    await fleet.ok(["enqueue", "a", "x"]);
+    await fleet.ok(["send", "a", "y"], { program });
     await until(async () => (await fleet.agent("a")).state === "waiting");
     fleet.write("ready");
     if (owner === "a new owner") Deno.kill(fleet.owners()[0].pid, "SIGKILL");

@@ -63,3 +63,20 @@ fleetTest("spend adds up exactly, and is forgotten after 24 hours", async (fleet
   clock.now += 24 * 3_600_000 - 2000;
   assertEquals((await readLimits(store)).spent, { usd: 0.7, tokens: 7 });
 });
+
+fleetTest(
+  "after the clock is set back, the hourly limit holds for an hour at most",
+  async (fleet) => {
+    await fleet.ok(["limits", "set", "turns_per_hour=1"]);
+    await fleet.ok(["spawn", "a", "--runner", "acp", "--batch-size", "1", "--", "true"]);
+    for (const text of ["one", "two"]) await fleet.ok(["enqueue", "a", text]);
+    await using opened = await openStore(fleet);
+    const { store, clock, begin } = opened;
+    assertEquals(await begin("a"), "turn");
+    await endTurn(store, "a", { ended: OK });
+    clock.now -= 86_400_000;
+    assertEquals(await begin("a"), "wait");
+    clock.now += 3_600_001;
+    assertEquals(await begin("a"), "turn");
+  },
+);

@@ -62,13 +62,13 @@ export class Adviser {
 
   /** The latest advice asked for since `forget`, if any has come. Asks again, ever less often. */
   advice(): Advice | undefined {
-    if (this.#asking || Date.now() < this.#notBefore) return this.#latest;
+    if (this.#asking || performance.now() < this.#notBefore) return this.#latest;
     const asking = this.ask().catch((): Advice => ({ state: "unknown" })).then((advice) => {
       if (this.#asking !== asking) return;
       this.#latest = advice;
       this.#asking = undefined;
       this.#pause = Math.min(this.#pause + 500, LIMIT_MS);
-      this.#notBefore = Date.now() + this.#pause;
+      this.#notBefore = performance.now() + this.#pause;
     });
     this.#asking = asking;
     return this.#latest;

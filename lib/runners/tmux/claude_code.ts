@@ -48,7 +48,7 @@ export class ClaudeCode implements Occupant {
   readonly #steady = new Stopwatch();
   #steadyFor = 0;
   #enters = 0;
-  #enteredAt = 0;
+  #enteredAt = -Infinity;
   #mixedWithDraft = false;
 
   constructor(
@@ -140,9 +140,9 @@ export class ClaudeCode implements Occupant {
     if (holdsOnly(token, screen)) {
       // Enter can only send our own mail here, so it is safe to press again.
       const obstacle = this.#occupied(screen);
-      const due = this.#enters < ENTER.tries && Date.now() > this.#enteredAt + ENTER.apartMs;
+      const due = this.#enters < ENTER.tries && performance.now() > this.#enteredAt + ENTER.apartMs;
       if (obstacle || !due) return obstacle ?? A_MOMENT;
-      [this.#enters, this.#enteredAt] = [this.#enters + 1, Date.now()];
+      [this.#enters, this.#enteredAt] = [this.#enters + 1, performance.now()];
       await this.pane.enter();
       return A_MOMENT;
     }
@@ -230,7 +230,7 @@ export class ClaudeCode implements Occupant {
   }
 
   async #untilBoxHolds(text: string): Promise<boolean> {
-    for (const end = Date.now() + ECHO_MS; Date.now() < end; await sleep(20)) {
+    for (const end = performance.now() + ECHO_MS; performance.now() < end; await sleep(20)) {
       const view = await this.pane.look();
       if (!view || readScreen(view).draft === text) return view !== null;
     }

@@ -52,11 +52,11 @@ export interface Occupant {
 /** Tells for how long something has stayed the same. */
 export class Stopwatch {
   #state: unknown;
-  #since = Date.now();
+  #since = performance.now();
 
   /** The milliseconds since `state` last differed. */
   unchanged(state: unknown): number {
-    if (state !== this.#state) [this.#state, this.#since] = [state, Date.now()];
-    return Date.now() - this.#since;
+    if (state !== this.#state) [this.#state, this.#since] = [state, performance.now()];
+    return performance.now() - this.#since;
   }
 }

@@ -54,8 +54,10 @@ async function read({ path, from, prompt }: Place): Promise<Account & { said?: s
 
 /** What followed a prompt, up to `result` if there is one. Sub-agents are left out. */
 export async function accountOf(place: Place, result?: string | null): Promise<Account> {
-  for (const end = Date.now() + LATE_MS;; await sleep(15)) {
+  for (const end = performance.now() + LATE_MS;; await sleep(15)) {
     const { said, ...account } = await read(place);
-    if (!result || (said && result.trim().endsWith(said)) || Date.now() > end) return account;
+    if (!result || (said && result.trim().endsWith(said)) || performance.now() > end) {
+      return account;
+    }
   }
 }
