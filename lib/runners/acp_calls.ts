@@ -4,8 +4,9 @@ import { describeCall } from "./caveats.ts";
 import type { Exchange } from "./exchange.ts";
 import type * as acp from "@agentclientprotocol/sdk";
 
-function nameOf({ name, title, toolCallId }: acp.ToolCallUpdate): string {
-  return name ?? title ?? toolCallId;
+function nameOf({ name, title, kind, toolCallId, rawInput }: acp.ToolCallUpdate): string {
+  // A title may be the model's own description of the call, which names no tool.
+  return name ?? (title === Object(rawInput).description ? kind : title) ?? toolCallId;
 }
 
 /** Not every agent gives its input, and then a path is the next best. */

@@ -3,10 +3,24 @@ import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk"
 import { basename, dirname, isAbsolute, join } from "@std/path";
 import type { Definition } from "../../schemas/definition.ts";
 import { attempt } from "../util/files.ts";
+import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 
 const READING = ["read", "search", "think"];
 /** The kinds of call that change files. */
 export const WRITING = ["edit", "delete", "move"];
+
+/** Plain and quoted words, in which a shell finds nothing to expand, redirect or run. */
+const WORDS = /(?: +(?:[\w./=:@,+%^*-]|'[^']*'|"[^"$`\\]*")+)*/.source;
+const GIT = `(?:${COMMITTING.join("|")})${WORDS}`;
+const ONLY_GIT = new RegExp(`^${GIT}(?: +&& +${GIT})*$`);
+const LONGEST_COMMAND = 20_000;
+
+/** The CLIs' own rules go by a command's start, and would let through whatever follows it. */
+function onlyCommits({ kind, rawInput }: ToolCallUpdate): boolean {
+  const { command } = Object(rawInput);
+  return kind === "execute" && typeof command === "string" && command.length <= LONGEST_COMMAND &&
+    ONLY_GIT.test(command.trim());
+}
 
 /** Whether the tool is one of `rouse mcp`. The protocol does not say, so each agent has its way. */
 function isOurs({ kind, name, title, _meta }: ToolCallUpdate): boolean {
@@ -39,15 +53,17 @@ function staysIn(directory: string, { locations, content }: ToolCallUpdate): boo
 
 /** The option to choose, if any fits. Below `full` nothing is allowed for longer than one call. */
 export function choosePermission(
-  { permissions, cwd }: Pick<Definition, "permissions" | "cwd">,
+  definition: Definition,
   call: ToolCallUpdate,
   options: PermissionOption[],
 ): PermissionOption | undefined {
+  const { permissions, cwd, vendor_cli } = definition;
   const offered = (kind: PermissionOption["kind"]) =>
     options.find((option) => option.kind === kind);
   if (permissions === "full") return offered("allow_once") ?? offered("allow_always");
   const kind = call.kind ?? "other";
   const allowed = READING.includes(kind) || isOurs(call) ||
+    (vendor_cli && mayCommit(definition) && onlyCommits(call)) ||
     (permissions === "edit" && WRITING.includes(kind) && staysIn(cwd, call));
   return (allowed ? offered("allow_once") : undefined) ?? offered("reject_once");
 }

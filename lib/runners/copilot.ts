@@ -1,6 +1,5 @@
 // GitHub Copilot CLI, over the Agent Client Protocol.
 import type { Env } from "../util/environment.ts";
-import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 import { speakAcp } from "./acp_process.ts";
 import { byUuid, modelRunner } from "./conversation.ts";
 import { CopilotDialect } from "./copilot_dialect.ts";
@@ -9,12 +8,11 @@ import type { Runner, RunnerContext } from "./runner.ts";
 /** What every start needs, headless or not, since a resume keeps none of it. */
 function launch({ definition }: RunnerContext): { args: string[]; env: Env } {
   const { model, permissions } = definition;
-  const git = mayCommit(definition) ? COMMITTING.map((it) => `shell(${it})`) : [];
   return {
     args: [
       "--no-auto-update",
       ...(model ? [`--model=${model}`] : []),
-      ...["rouse", ...git].map((rule) => `--allow-tool=${rule}`),
+      "--allow-tool=rouse",
       // Denied by name too, or an approval that the user once saved would allow it.
       ...(permissions === "read-only" ? ["--deny-tool=write"] : []),
       ...(permissions === "full" ? ["--allow-all"] : []),

@@ -2,7 +2,6 @@
 import type { Definition } from "../../schemas/definition.ts";
 import type { Env } from "../util/environment.ts";
 import { parseObject } from "../util/json_line.ts";
-import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
 import { speakAcp } from "./acp_process.ts";
 import { modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
@@ -15,14 +14,13 @@ const AGENT = "rouse";
 /** Left alone, OpenCode runs every tool unasked. */
 function rulesOf(definition: Definition): object {
   if (definition.permissions === "full") return {};
-  const git = mayCommit(definition) ? COMMITTING.map((it) => [`${it} *`, "allow"]) : [];
   // Only the agent's own `--env` may allow a command, and not whoever wakes it.
   const { bash = {} } = parseObject(definition.env.OPENCODE_PERMISSION ?? "") ?? {};
   return {
     edit: "ask",
     bash: {
       "*": "ask",
-      ...Object.fromEntries(git),
+
       ...(typeof bash === "string" ? { "*": bash } : Object(bash)),
     },
     webfetch: "ask",

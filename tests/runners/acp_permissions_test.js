@@ -73,3 +73,31 @@ Deno.test("rouse's own tools are allowed at every level, and no look-alike is", 
   assertEquals(choices("/", { title: "mcp__rouse__message", kind: "execute" }), ONLY_FULL);
   assertEquals(choices("/", { title: "mcp__rouse__message", _meta: from("other") }), ONLY_FULL);
 });
+
+Deno.test("in a worktree, a preset may run git to commit, and nothing beside it", () => {
+  const definition = { permissions: "edit", vendor_cli: true, cwd: "/w", worktree: { path: "/w" } };
+  const options = ["allow_once", "reject_once"].map((kind) => ({ kind }));
+  const allows = (command, changes) =>
+    choosePermission(
+      { ...definition, ...changes },
+      { kind: "execute", rawInput: { command } },
+      options,
+    ).kind === "allow_once";
+  const good = ["git status", `git add . && git commit -m "a; b\n\nc" -m '$(x)'`];
+  const bad = [
+    "git status; x",
+    "git status\nx",
+    "git status > x",
+    "git status && x",
+    "git add $(x)",
+    'git add "`x`"',
+    "git addx",
+    "git push",
+    `git add ${"a".repeat(5000)};`,
+  ];
+  assertEquals([...good, ...bad].filter((command) => allows(command)), good);
+  assertEquals(
+    [{ worktree: null }, { permissions: "read-only" }].map((it) => allows(good[0], it)),
+    [false, false],
+  );
+});

@@ -25,12 +25,15 @@ export function presetSuite(runner, wide) {
     async (fleet, model) => {
       const repo = await repository(fleet);
       await spawnModel(fleet, "a", runner, [`--cwd=${repo}`, "--worktree=work"]);
-      model.script({ shell: "git commit --allow-empty -m Mine" }, {
-        shell: "git status && touch made",
-      });
+      model.script({ shell: `git add -A && git commit --allow-empty -m "Mine"` }, {
+        shell: `git status && touch ${fleet.path("made")}`,
+      }, { shell: `git status > ${fleet.path("made")}` });
       await ask(fleet, "a", "go");
       assertEquals(await sh(fleet, repo, "git log -1 --format=%s work"), "Mine");
-      assertMatch((await fleet.agent("a")).last_turn.caveats.join(), /^Refused: .*touch made$/);
+      assertEquals(fleet.read("made"), null);
+      const { caveats } = (await fleet.agent("a")).last_turn;
+      assertEquals(caveats.length, 2);
+      for (const caveat of caveats) assertMatch(caveat, /^Refused: .*git status .*made$/);
     },
   );
 }

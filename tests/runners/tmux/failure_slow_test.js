@@ -216,7 +216,11 @@ paneTest(
       "anthropic-ratelimit-unified-reset": String(reset),
       "anthropic-ratelimit-unified-representative-claim": "five_hour",
     };
-    model.respond = () => ({ status: 429, headers });
+    let limited;
+    model.respond = () => {
+      [limited] = claudeProcesses(fleet);
+      return { status: 429, headers };
+    };
     await spawnModel(fleet, "a", "tmux", [
       "--unset-env=ANTHROPIC_API_KEY",
       "--env=CLAUDE_CODE_OAUTH_TOKEN=dummy",
@@ -229,7 +233,10 @@ paneTest(
       ["rate_limit", (reset + 60) * 1000],
       reason,
     );
-    assertEquals(claudeProcesses(fleet), []);
+    assert(
+      !claudeProcesses(fleet).some(({ pid }) => pid === limited.pid),
+      "It could go on by itself",
+    );
 
     model.respond = () => ({ say: "ok" });
     await fleet.ok(["resume", "a"]);
