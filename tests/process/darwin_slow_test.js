@@ -12,6 +12,7 @@ import {
 } from "../support/crashing.js";
 import { macTest } from "../support/darwin/mod.js";
 import { allAndAny, awaitFile, fleetTest, ofType, ROOT, types, until } from "../support/fleet.js";
+import { NO_POSTGRES, Postgres } from "../support/postgres.js";
 
 const spawn = (mac, name, script, ...flags) =>
   mac.ok(["spawn", name, "hello", ...flags, "--", "sh", "-c", script]);
@@ -163,3 +164,11 @@ fleetTest("SQLite is told to flush the drive's cache", async (fleet) => {
   await store.close();
   assertEquals(fullfsync, 1);
 });
+
+macTest("on PostgreSQL, agents stay at home when the host name changes", async (fleet, mac) => {
+  await using server = await Postgres.start();
+  fleet.env.ROUSE_STORE = server.url(await server.database());
+  await mac.ok(["spawn", "a", "--", "echo", "here"]);
+  mac.set({ hostname: "dhcp-17.example.invalid" });
+  assertEquals((await mac.ok(["send", "a", "x", "--wait"])).at(-1).text, "here");
+}, { ignore: NO_POSTGRES });

@@ -9,7 +9,7 @@ const own = (name) => Deno.readTextFileSync(new URL(name, import.meta.url));
  * As `fleetTest`. The body also gets `mac`: `ok`, `fails` and `start` run a command there, `set`
  * changes its `hostname`, `boot` or `sandbox`, and `script` runs JavaScript under its rules.
  */
-export function macTest(name, body) {
+export function macTest(name, body, { ignore = false } = {}) {
   fleetTest(name, async (fleet) => {
     const directory = join(fleet.root, "mac");
     const put = (name, text) =>
@@ -40,5 +40,5 @@ export function macTest(name, body) {
         return fleet.ok([], { program: [...deno, map, join(directory, "script.js")] });
       },
     });
-  }, { ignore: Deno.build.os !== "linux" || !findProgram("ps", PATH, "/") });
+  }, { ignore: ignore || Deno.build.os !== "linux" || !findProgram("ps", PATH, "/") });
 }
