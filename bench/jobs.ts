@@ -12,8 +12,8 @@ import { peer } from "./peers.ts";
 import { batchCommand } from "./populate.ts";
 import { ROUSE, Sandbox, textOf, until } from "./sandbox.ts";
 
-// Every side runs this with `sh -c`, so the file's length is the number of jobs that ran.
-const JOB = "echo >>ran";
+/** Every side runs this with `sh -c`, so the file's length is the number of jobs that ran. */
+export const JOB = "echo >>ran";
 
 /** Sets a queue up, and returns the milliseconds from the first job queued to the last finished. */
 type Side = (box: Sandbox, program: string, jobs: number) => Promise<number>;
@@ -56,6 +56,10 @@ const taskSpooler: Side = async (box, program, jobs) => {
   await box.shell('"$1" >/dev/null 2>&1', program);
   return await loop(box, program, jobs, '"$1" sh -c "$2"', '"$1" -w');
 };
+
+/** pueue's time for so many jobs, so many at once. */
+export const pueueTrial = (jobs: number, parallel: number, program: string): Trial =>
+  trialOf(jobs)(pueue(parallel), program);
 
 const trialOf = (jobs: number) => (side: Side, program: string): Trial => async () => {
   await using box = new Sandbox();

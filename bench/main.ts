@@ -5,6 +5,7 @@ import { deliver } from "./deliver.ts";
 import { growth } from "./growth.ts";
 import { history } from "./history.ts";
 import { jobs, serial } from "./jobs.ts";
+import { longmap, map } from "./map.ts";
 import type { Group, Row } from "./measure.ts";
 import { memory, soak } from "./memory.ts";
 import { relay } from "./relay.ts";
@@ -17,11 +18,11 @@ import { waiting } from "./waiting.ts";
 const GROUPS: Record<string, Group> = {
   ...{ turns, connections },
   ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, growth, soak, serial },
-  scheduled,
+  ...{ scheduled, map, longmap },
 };
 
 /** Each of these takes longer than all the rest, and runs only when it is named. */
-const LONG = ["connections", "soak", "serial"];
+const LONG = ["connections", "soak", "serial", "longmap"];
 
 function describeMachine(): string {
   const cpu = textOf("/proc/cpuinfo").match(/^model name\s*: (.*)/m)?.[1] ?? Deno.build.arch;

@@ -53,6 +53,8 @@ export const Message = z.strictObject({
   inputs: z.optional(z.array(z.strictObject({
     id: z.string(),
     agent_instance_hierarchy: hierarchy,
+    /** Its line, if it is an item of a map. */
+    item: z.optional(z.string()),
     state,
     answer: z.nullable(z.string()),
     data,
@@ -75,6 +77,22 @@ export const Answer = z.strictObject({
   caveats,
 });
 export type Answer = z.infer<typeof Answer>;
+
+/** What became of one line of a map's list. `text` is its answer. */
+export const MapResult = z.strictObject({
+  type: z.literal("MapResult"),
+  item: z.string(),
+  id: z.string(),
+  agent_instance_hierarchy: hierarchy,
+  state: z.enum(["done", "dead", "withdrawn"]),
+  text: z.nullable(z.string()),
+  data,
+  truncated: z.optional(z.literal(true)),
+  /** Why it is not done. */
+  reason: z.optional(z.string()),
+  caveats,
+});
+export type MapResult = z.infer<typeof MapResult>;
 
 /** What an agent has asked, and waits to hear. An `approval` is for one call of a tool. */
 export const Question = z.strictObject({

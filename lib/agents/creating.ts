@@ -1,4 +1,5 @@
 import type { Definition } from "../../schemas/definition.ts";
+import { badInput } from "../../schemas/error.ts";
 import { option, type Parsed, word } from "../../schemas/requests.ts";
 import type { Context } from "../delivery/context.ts";
 import type { NewAgent } from "../store/lifecycle.ts";
@@ -60,4 +61,11 @@ export async function create(
   undo.move();
   if (continuation) await warnIfShared(context, address);
   return definition;
+}
+
+/** Refuses the options of a worktree, if there is to be none. */
+export function requireWorktreeFor(request: Parsed<typeof CREATION>): void {
+  const option = (["setup", "base"] as const).find((name) => request[name]);
+  if (!option || request.worktree) return;
+  throw badInput("bad_request", `--${option} is for a new worktree. Give --worktree BRANCH too.`);
 }

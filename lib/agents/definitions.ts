@@ -12,6 +12,7 @@ import type { Brief } from "../store/agent_record.ts";
 import { type AgentRecord, type Kind, knownAgent } from "../store/agents.ts";
 import { othersInConversation } from "../store/begin_turn.ts";
 import { createAgent, type NewAgent, redefine } from "../store/lifecycle.ts";
+import { toJson } from "../store/store.ts";
 
 async function kindOf({ runner }: Definition): Promise<Kind> {
   return (await loadRunner(runner)).isModel ? "model" : "command";
@@ -29,16 +30,36 @@ export async function warnIfShared(context: Context, address: string): Promise<v
   context.warn("shared_conversation", message, address);
 }
 
+/** Makes an agent of this host ready to be stored. */
+export async function prepareHere(
+  context: Context,
+  agent: Omit<NewAgent, "kind">,
+): Promise<NewAgent> {
+  if ((await context.store()).shared) await recordDefinition(context.home(), agent);
+  return { ...agent, kind: await kindOf(agent.definition) };
+}
+
 /** Creates an agent of this host, unless its address is taken. Returns whether it did. */
 export async function createHere(
   context: Context,
   agent: Omit<NewAgent, "kind">,
 ): Promise<boolean> {
-  const store = await context.store();
   const { address, session } = context.caller;
-  if (store.shared) await recordDefinition(context.home(), agent);
-  const kind = await kindOf(agent.definition);
-  return await createAgent(store, { address, isAgent: session !== null }, { ...agent, kind });
+  const caller = { address, isAgent: session !== null };
+  return await createAgent(await context.store(), caller, await prepareHere(context, agent));
+}
+
+/** A definition to replace another. What was settled when the agent was made stays. */
+export function inPlaceOf(old: Definition | null, definition: Definition): Definition {
+  if (!old) return definition;
+  const { cwd, worktree, paid_by } = old;
+  return { ...definition, paid_by, ...worktree && { cwd, worktree } };
+}
+
+/** The keys in which two definitions differ, less `path`, which differs from shell to shell. */
+export function changedOptions(old: Definition, definition: Definition): (keyof Definition)[] {
+  const keys = Object.keys({ ...old, ...definition }) as (keyof Definition)[];
+  return keys.filter((key) => key !== "path" && toJson(old[key]) !== toJson(definition[key]));
 }
 
 /** Replaces the definition, unless it is no longer as `seen`. Returns whether it did. */

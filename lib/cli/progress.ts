@@ -9,6 +9,7 @@ const ERASE = "\r\x1b[K";
 function awaited(request: Record<string, unknown>): string | undefined {
   const { path_type: path, wait, follow, watch } = request;
   if (watch || (wait && path === "agents/queue/read")) return "mail";
+  if (path === "agents/map") return "the items";
   if (path === "agents/logs") return follow ? "output" : undefined;
   if (wait || follow) return path === "claims/acquire" ? "the claim" : "the answer";
   const onTurns = ["agents/wait", "agents/queue/deliver", "agents/stop", "agents/remove"];
@@ -23,6 +24,7 @@ function isInForeground(): boolean {
 }
 
 let what: string | undefined;
+let status: string | undefined;
 let timer: Disposable | undefined;
 let shown = false;
 // Never a blocking write: a terminal that is held with Ctrl-S must not hold up a turn.
@@ -38,7 +40,7 @@ function draw(line: string): void {
 function tick(): void {
   const seconds = Math.round(performance.now() / 1000);
   const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
-  if (isInForeground()) draw(`rouse: waiting for ${what} (${time})`);
+  if (isInForeground()) draw(`rouse: ${status ?? `waiting for ${what}`} (${time})`);
   timer = after(1000, tick);
 }
 
@@ -51,6 +53,14 @@ export const progress = {
     progress.restart();
   },
 
+  /** Has the line say how far the work has got. It is then shown without a silence first. */
+  show(text: string): void {
+    if (text === status) return;
+    status = text;
+    timer?.[Symbol.dispose]();
+    if (what) tick();
+  },
+
   /** Takes the line away until `restart`, and resolves when it is gone. */
   pause(): Promise<unknown> | undefined {
     timer?.[Symbol.dispose]();
@@ -61,6 +71,6 @@ export const progress = {
   /** Takes the line away until the next long silence. */
   restart(): void {
     progress.pause();
-    if (what) timer = after(SILENCE_MS, tick);
+    if (what) timer = after(status ? 0 : SILENCE_MS, tick);
   },
 };

@@ -27,6 +27,7 @@ export function cliSurroundings(url: string, printer: Printer): Surroundings {
     serveTools,
     detached,
     note,
+    progress: progress.show,
     signal: interrupt.signal,
     unread: printer.unread,
     stdin(): ByteSource {

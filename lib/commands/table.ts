@@ -4,6 +4,7 @@ export const COMMANDS = {
   "agents/spawn": () => import("./agents/spawn.ts"),
   "agents/message": () => import("./agents/message.ts"),
   "agents/enqueue": () => import("./agents/enqueue.ts"),
+  "agents/map": () => import("./agents/map.ts"),
   "agents/wait": () => import("./agents/wait.ts"),
   "agents/list": () => import("./agents/list.ts"),
   "agents/logs": () => import("./agents/logs.ts"),

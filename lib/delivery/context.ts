@@ -42,6 +42,8 @@ export interface Surroundings {
   stdin?: () => ByteSource;
   /** Says something to a person, beside the items. */
   note?: (text: string) => void;
+  /** Shows a person how far the work has got, until the next call. */
+  progress?: (text: string) => void;
   /** Asks that signals abort `signal` from now on, where they would have ended the process. */
   trapSignals?: () => void;
   /** Is told when `--timeout` has passed. */

@@ -10,6 +10,7 @@ import {
   matching,
   option,
   required,
+  word,
 } from "../../schemas/requests.ts";
 import { COMMANDS } from "../commands/table.ts";
 import { INLINE_SCHEMA } from "../mail/answer_schema.ts";
@@ -61,6 +62,12 @@ const SCHEMA = option(
   "A JSON Schema, as JSON text. The answer must fit it, and comes as data.",
 );
 
+const WORKER = {
+  runner: required(z.enum(VENDORS), "", "The CLI that runs it."),
+  cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
+  check: flag("Give it your own check: its mail is done only when that command succeeds."),
+};
+
 const OFFERS: Record<string, Offer> = {
   message: {
     path: "agents/message",
@@ -75,12 +82,25 @@ const OFFERS: Record<string, Offer> = {
       ...["name", "runner", "text", "worktree", "cwd", "model", "permissions", "turn_timeout"],
       ...["check", "ensure", ...SEND],
     ],
-    narrowed: {
-      runner: required(z.enum(VENDORS), "", "The CLI that runs it."),
-      cwd: option(z.string(), "", "Where it runs, inside your repository. Yours by default."),
-      check: flag("Give it your own check: its mail is done only when that command succeeds."),
-    },
+    narrowed: WORKER,
     prepare: (input, client) => confineSpawn(withNotice(input), client),
+  },
+  map: {
+    path: "agents/map",
+    description: "Run one fresh agent below you for each item. The answers come as one mail when " +
+      "all are done. The same call again runs only what is missing or dead.",
+    fields: [
+      ...["name", "template", "item", "runner", "jobs", "schema", "then", "wait", "timeout"],
+      ...["worktree", "cwd", "model", "permissions", "turn_timeout", "check"],
+    ],
+    narrowed: {
+      ...WORKER,
+      item: required(z.array(word), "", "The items."),
+      then: option(z.string(), "", "Who gets that mail. You by default."),
+      wait: flag("Wait for the answers, and send no mail unless then is given."),
+    },
+    prepare: ({ wait, then, ...input }, client) =>
+      confineSpawn({ ...input, wait: wait ?? false, then: then ?? (wait ? null : ".") }, client),
   },
   inbox: {
     path: "agents/queue/read",

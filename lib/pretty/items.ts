@@ -76,6 +76,13 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
   ]),
   ReportSaved: says(({ file }) => `Saved ${file}`, "good"),
   Thread: says((thread) => `Thread ${thread.id}: ${threadText(thread)}.`, "bold"),
+  MapResult: each(({ item, state, text, reason, caveats }, { cells }) => [
+    ...state === "done"
+      ? sentence(visible(item), cells, "bold", "✓ ")
+      : sentence(visible(item), cells, "bad", "✗ "),
+    ...quoted(text ?? reason ?? "", cells, "  "),
+    ...caveatLines(caveats, cells, "  "),
+  ]),
   Limit: (limits, { columns }) =>
     table<ItemTypes["Limit"]>(
       [

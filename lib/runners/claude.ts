@@ -7,6 +7,7 @@ import { type Bill, spendBill } from "./claude_usage.ts";
 import { byUuid, leftEarly, modelRunner } from "./conversation.ts";
 import type { Exchange, Verdict } from "./exchange.ts";
 import type { Runner } from "./runner.ts";
+import { claudeSchemaOptions } from "./structured_output.ts";
 
 const HEADLESS = [
   "--print",
@@ -78,6 +79,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
   const tools = await turn.tools();
   const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, tools)];
+  command.push(...claudeSchemaOptions(turn));
   if (resume) command.push(`--resume=${resume}`);
   // It would kill background sub-agents ten minutes after the model's last word.
   const { CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS = "0" } = turn.env;
@@ -87,6 +89,8 @@ async function speak(exchange: Exchange): Promise<Verdict> {
   // Commands and sub-agents that have not ended by themselves, in a few words each.
   const tasks = new Map<string, string>();
   let apiError: (string | undefined)[] = [];
+  // The last answer that the model tried to give by its schema.
+  let offered: unknown;
   let resetsAt: number | undefined;
   // The answers that no result has yet accounted for, in case none comes.
   const unbilled = new Map<string, Tokens>();
@@ -129,6 +133,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       for (const block of event.message.content) {
         if (block.type === "tool_use") {
           calls.set(block.id!, block);
+          if (block.name === "StructuredOutput") offered = block.input;
           exchange.tools.add(block.id!);
         } else if (block.type === "tool_result") {
           const call = calls.get(block.tool_use_id!);
@@ -148,6 +153,9 @@ async function speak(exchange: Exchange): Promise<Verdict> {
         // A resume first reports on unfinished background tasks, in a result that is no receipt.
         if (event.num_turns === 0) return;
         exchange.conclude({ outcome: "ok", result: event.result || exchange.result });
+      } else if (event.subtype === "error_max_structured_output_retries") {
+        // The owner validates every answer, and will say what is wrong with this one.
+        exchange.conclude({ outcome: "ok", result: JSON.stringify(offered) ?? exchange.result });
       } else if (!exchange.opened && UNKNOWN_SESSION.test(text)) {
         exchange.conclude({ outcome: "gone", reason: text });
       } else if (!exchange.verdict) {

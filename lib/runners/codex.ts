@@ -14,6 +14,7 @@ import { forkCodex } from "./forks.ts";
 import { endOfJournal } from "./journal.ts";
 import { escapeSkillMentions } from "./prompt.ts";
 import type { Runner, RunnerContext, TurnTools } from "./runner.ts";
+import { codexSchemaOptions } from "./structured_output.ts";
 
 const SANDBOXES: Record<Permissions, string> = {
   "read-only": "read-only",
@@ -107,6 +108,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     [
       turn.definition.program,
       ...HEADLESS,
+      ...codexSchemaOptions(turn),
       ...options(turn, tools),
       ...(resume ? ["resume", resume] : []),
       "-",

@@ -50,8 +50,12 @@ function subject({ about, outcome }: Message): string[] {
 /** A join's inputs, each under a header and cut to its share of `room` characters. */
 function inputLines({ id, inputs = [] }: Message, mark: string, room: number): string[] {
   const shown = inputs.slice(0, Math.max(Math.floor(room / LEAST_ROOM_AN_INPUT), 1));
-  const texts = shown.map(({ answer, reason, caveats = [] }) =>
-    [...caveats.map((caveat) => `Caveat: ${caveat}`), answer ?? reason ?? ""].join("\n")
+  const texts = shown.map(({ item, answer, reason, caveats = [] }) =>
+    [
+      ...item ? [`Item: ${item}`] : [],
+      ...caveats.map((caveat) => `Caveat: ${caveat}`),
+      answer ?? reason ?? "",
+    ].join("\n")
   );
   const share = fairShare(texts.map(({ length }) => length), room - shown.length * HEADER_ROOM);
   const rest = inputs.length - shown.length;

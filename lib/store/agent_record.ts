@@ -84,6 +84,10 @@ export interface AgentRecord {
   trouble: Trouble | null;
   /** The message that interrupted its last turn, and is to be in the next. */
   interruptedBy: number | null;
+  /** The map that it belongs to, how many of that may run at once, and whether it is one of them. */
+  pool: string | null;
+  poolSize: number | null;
+  holdsPlace: boolean;
   /** True if no owner of format 1 can run it. See fence.ts. */
   isFenced: boolean;
   /** True if it is fenced, and its lock's holder may be such an owner. */
@@ -112,6 +116,9 @@ export interface AgentRow extends
   vendors: string | null;
   brief: string | null;
   interrupted_by: number | null;
+  pool: string | null;
+  pool_size: number | null;
+  pool_state: "waits" | "holds" | null;
   fence: number | null;
 }
 
@@ -149,6 +156,9 @@ export function toRecord(row: AgentRow): AgentRecord {
     usage: fromJson(row.total_usage),
     trouble: fromJson(row.trouble),
     interruptedBy: row.interrupted_by,
+    pool: row.pool,
+    poolSize: row.pool_size,
+    holdsPlace: row.pool_state === "holds",
     isFenced: row.fence !== null,
     mayHaveOldOwner: row.fence !== null && row.draining !== DRAINING,
   };

@@ -11,6 +11,7 @@ import { messageItems } from "./message_items.ts";
 import { countThatFit, type MessageRow, messageRows, updateMessages } from "./messages.ts";
 import { FORMAT } from "./migrations.ts";
 import { setState } from "./pauses.ts";
+import { awaitPlace, fillPools } from "./pools.ts";
 import { fromJson, type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
 /** What an owner is to do. */
@@ -45,6 +46,12 @@ export async function beginTurn(store: Store, checked: AgentRecord, plan: TurnPl
     if (!head) {
       if (agent.draining) await setState(tx, agent, AT_REST);
       return { next: "leave" };
+    }
+
+    if (agent.pool && !agent.holdsPlace) {
+      await awaitPlace(tx, agent);
+      await fillPools(tx, [agent]);
+      return { next: "look_again" };
     }
 
     const now = tx.now;

@@ -11,6 +11,7 @@ import { recordSpend } from "./limits.ts";
 import { messageItems } from "./message_items.ts";
 import { messageRows } from "./messages.ts";
 import { setState } from "./pauses.ts";
+import { fillPools } from "./pools.ts";
 import { type Param, setColumns, type Store, toJson } from "./store.ts";
 import { type History, storedTurn } from "./turns.ts";
 
@@ -80,6 +81,7 @@ export function endTurn(
     await tx.run("DELETE FROM waits WHERE agent_id = ?", agent.id);
     if (agent.kind === "model") await recordSpend(tx, agent, ended.usage, now);
     if (block) await haltAgent(tx, agent, "blocked", block);
+    await fillPools(tx, [agent]);
     return { ended, more };
   }, { texts });
 }

@@ -11,6 +11,11 @@ export function format2({ key, widen, nameOf }: Dialect): string {
     ALTER TABLE ${agents} ADD vendors TEXT;        -- which fallback it is on, and which are out
     ALTER TABLE ${agents} ADD brief TEXT;          -- what its conversation is still to be told
     ALTER TABLE ${agents} ADD interrupted_by BIGINT;
+    ALTER TABLE ${agents} ADD pool TEXT;           -- see pools.ts
+    ALTER TABLE ${agents} ADD pool_size BIGINT;
+    ALTER TABLE ${agents} ADD pool_state TEXT;     -- waits, holds
+    ALTER TABLE ${agents} ADD item_id BIGINT;      -- the message that a map made it for
+    CREATE INDEX agents_by_pool ON ${agents} (pool, pool_state, id) WHERE pool IS NOT NULL;
     ALTER TABLE ${agents} ADD fence BIGINT         -- see fence.ts
       CONSTRAINT this_agent_needs_a_newer_rouse
       CHECK (fence IS NULL OR fence = turns OR (fence = -turns AND turn_id IS NOT NULL));
@@ -51,6 +56,7 @@ export function format2({ key, widen, nameOf }: Dialect): string {
       awaited INTEGER NOT NULL DEFAULT 1,
       state TEXT,                             -- null until it is settled
       result TEXT,
+      item TEXT,                              -- its line, if it is an item of a map
       PRIMARY KEY (message_id, number)
     );
     CREATE INDEX inputs_by_input ON inputs (input_id);

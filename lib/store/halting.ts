@@ -6,6 +6,7 @@ import { originOf } from "./drafts.ts";
 import { messageRows } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { setState } from "./pauses.ts";
+import { awaitPlace, fillPools } from "./pools.ts";
 import { type Store, toJson, type Transaction } from "./store.ts";
 
 /** The columns of an agent that no owner is working on. */
@@ -22,6 +23,7 @@ export async function haltAgent(
   await setState(tx, agent, { ...AT_REST, halt, halt_reason: toJson(reason) });
   const mail = await messageRows(tx, agent, "pending", halt === "held" ? 1 : undefined);
   await notify(tx, agent, mail, halt, reason);
+  await fillPools(tx, [agent]);
 }
 
 /** Blocks an agent between turns, if it has mail to run. */
@@ -51,6 +53,7 @@ export function markStopped(store: Store, scope: Scope): Promise<AgentRecord[]> 
       const turn = agent.turnId ? { interrupt: 1, waiting: null } : { ...AT_REST, interrupt: 0 };
       await setState(tx, agent, { ...halt, ...turn });
     }
+    await fillPools(tx, agents);
     return agents;
   }, { halts: true });
 }
@@ -65,7 +68,8 @@ export function markResumed(
   return store.write(async (tx) => {
     const pending = "WHERE agent_id = ? AND state = 'pending'";
     const { hops } = await originOf(tx, turn);
-    for (const agent of await agentsIn(tx, scope, "halt IS NOT NULL")) {
+    const halted = await agentsIn(tx, scope, "halt IS NOT NULL");
+    for (const agent of halted) {
       if (agent.halt === "held") {
         checkHold(agent);
         await tx.run(`UPDATE messages SET excused = 1, hops = 0 ${pending}`, agent.id);
@@ -77,7 +81,9 @@ export function markResumed(
         await tx.run(chain, hops, agent.id, hops);
       }
       await setState(tx, agent, { halt: null, halt_reason: null });
+      if (agent.pool) await awaitPlace(tx, agent);
     }
+    await fillPools(tx, halted);
     for (const agent of await agentsIn(tx, scope, HAS_WORK)) {
       await forgetTrouble(tx, agent);
       tx.wake(agent.address);

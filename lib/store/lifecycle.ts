@@ -17,7 +17,7 @@ import { fenceIfNewer } from "./fence.ts";
 import { checkSpawn } from "./limits.ts";
 import { type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
 import { settle } from "./settling.ts";
-import { type Sql, type Store, toJson } from "./store.ts";
+import { type Sql, type Store, toJson, type Transaction } from "./store.ts";
 
 /** An agent to create. */
 export interface NewAgent {
@@ -34,25 +34,29 @@ export interface NewAgent {
 export function createAgent(
   store: Store,
   caller: { address: string; isAgent: boolean },
-  { uid, address, kind, definition, continuation, memory, brief }: NewAgent,
+  agent: NewAgent,
 ): Promise<boolean> {
   return store.write(async (tx) => {
-    if ((await agentsWhere(tx, "address = ?", address)).length > 0) return false;
-    if (caller.isAgent) await checkSpawn(tx, caller.address, address);
+    if ((await agentsWhere(tx, "address = ?", agent.address)).length > 0) return false;
+    if (caller.isAgent) await checkSpawn(tx, caller.address, agent.address);
     await ensureMailbox(tx, caller.address);
-    const [created] = await tx.all<{ id: number }>(
-      `INSERT INTO agents (uid, address, host, kind, definition, continuation, memory, brief)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`,
-      uid,
-      address,
-      tx.host,
-      kind,
-      toJson(definition),
-      ...[continuation, memory, brief].map(toJson),
-    );
-    await fenceIfNewer(tx, created!, definition);
+    await insertAgent(tx, agent);
     return true;
   });
+}
+
+/** Adds the row of an agent whose address is free, and returns its id. */
+export async function insertAgent(
+  tx: Transaction,
+  { uid, address, kind, definition, continuation, memory, brief }: NewAgent,
+): Promise<number> {
+  const [created] = await tx.all<{ id: number }>(
+    `INSERT INTO agents (uid, address, host, kind, definition, continuation, memory, brief)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`,
+    ...[uid, address, tx.host, kind, ...[definition, continuation, memory, brief].map(toJson)],
+  );
+  await fenceIfNewer(tx, created!, definition);
+  return created!.id;
 }
 
 /**

@@ -72,20 +72,27 @@ export function setLimits(store: Store, values: Partial<Limits>, seen: Limits): 
 }
 
 /** Refuses an agent's spawn that would take its top-level agent's team past a limit. */
-export async function checkSpawn(sql: Sql, caller: string, address: string): Promise<void> {
+export async function checkSpawn(
+  sql: Sql,
+  caller: string,
+  address: string,
+  count = 1,
+): Promise<void> {
   const limits = await limitsIn(sql);
   const top = caller.split("/").slice(0, 2).join("/");
   const [where, ...params] = belowClause(top);
   const query = `SELECT count(*) AS n FROM agents WHERE ${where} AND kind <> 'mailbox'`;
   const reached = {
-    agents: await scalar(sql, query, ...params) + 1,
+    agents: await scalar(sql, query, ...params) + count,
     depth: address.split("/").length - top.split("/").length,
   };
   for (const name of ["depth", "agents"] as const) {
     if (reached[name] <= limits[name]) continue;
     throw refused(
       "limit_exceeded",
-      `Cannot spawn ${address}: the limit "${name}" is ${limits[name]} under ${top}. ` +
+      `Cannot spawn ${count > 1 ? `${count} agents like ` : ""}${address}: the limit "${name}" is ${
+        limits[name]
+      } under ${top}. ` +
         "Use the agents that exist, or ask a person to raise the limit.",
       address,
     );

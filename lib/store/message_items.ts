@@ -87,14 +87,16 @@ function toItem(row: WholeMessageRow): Message {
 export type Input = NonNullable<Message["inputs"]>[number];
 
 async function inputsOf(sql: Sql, join: { id: number }): Promise<Input[]> {
-  const rows = await sql.all<{ id: number; address: string; state: string; result: string | null }>(
-    `SELECT input_id AS id, address, result, coalesce(inputs.state, messages.state) AS state
+  type Row = Record<"address" | "state", string> & Record<"result" | "item", string | null>;
+  const rows = await sql.all<Row & { id: number }>(
+    `SELECT input_id AS id, address, result, item, coalesce(inputs.state, messages.state) AS state
      FROM inputs LEFT JOIN messages ON messages.id = input_id WHERE message_id = ? ORDER BY number`,
     join.id,
   );
-  return rows.map(({ id, address, state, result }) => ({
+  return rows.map(({ id, address, state, result, item }) => ({
     answer: null,
     ...fromJson<Partial<Input>>(result),
+    ...(item !== null && { item: JSON.parse(item) }),
     id: String(id),
     agent_instance_hierarchy: oneWord(address),
     state: oneWord(state) as Input["state"],

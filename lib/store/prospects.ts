@@ -11,6 +11,7 @@ import {
   messagesWhere,
   selectForIds,
 } from "./messages.ts";
+import { mailInPlaces, waitingForPlace } from "./pools.ts";
 import { openQuestionsAmong } from "./questions.ts";
 import type { Sql, Store } from "./store.ts";
 
@@ -20,17 +21,18 @@ export interface Prospects {
   messages: MessageRow[];
   /** The agents that have to run some of it. */
   agents: AgentRecord[];
-  /** The agents that have some of it parked. */
+  /** The agents that have some of it parked, or were halted while it waited for a place. */
   parkedAt: AgentRecord[];
   questions: Question[];
   failed: FailedInput[];
 }
 
-/** Follows joins to their inputs, and parked mail to what it has outstanding. */
+/** Follows joins to their inputs, parked mail to what it has outstanding, and a map's to its places. */
 export async function prospectsOf(sql: Sql, start: MessageRow[]): Promise<Prospects> {
   const seen = new Map<number, MessageRow>();
   const questions = new Map<string, Question>();
   const failed: FailedInput[] = [];
+  const haltedInLine: number[] = [];
   for (let level = start; level.length > 0;) {
     level = level.filter((it) => !seen.has(it.id) && !isSettled(it));
     for (const message of level) seen.set(message.id, message);
@@ -48,20 +50,24 @@ export async function prospectsOf(sql: Sql, start: MessageRow[]): Promise<Prospe
     );
     for (const it of await openQuestionsAmong(sql, outstanding)) questions.set(it.id, it);
     const mail = outstanding.filter(({ id }) => !questions.has(String(id)));
+    const queued = await waitingForPlace(sql, level);
     level = await messagesByIds(sql, [...inputs, ...mail]);
+    for (const { id, halt } of queued) if (halt) haltedInLine.push(id);
+    for (const pool of new Set(queued.flatMap((it) => it.halt ? [] : it.pool))) {
+      level.push(...await mailInPlaces(sql, pool));
+    }
   }
   const messages = [...seen.values()];
-  const agentsWith = async (...states: string[]): Promise<AgentRecord[]> => {
-    const ids = new Set(
-      messages.filter((it) => states.includes(it.state)).map((it) => it.agent_id),
-    );
+  const agentsWith = async (states: string[], more: number[] = []): Promise<AgentRecord[]> => {
+    const recipients = messages.filter((it) => states.includes(it.state)).map((it) => it.agent_id);
+    const ids = new Set([...recipients, ...more]);
     const query = "SELECT * FROM agents WHERE id IN {} AND kind <> 'mailbox'";
     return (await selectForIds<AgentRow>(sql, query, [...ids].map((id) => ({ id })))).map(toRecord);
   };
   return {
     messages,
-    agents: await agentsWith("pending", "in_turn"),
-    parkedAt: await agentsWith("parked"),
+    agents: await agentsWith(["pending", "in_turn"]),
+    parkedAt: await agentsWith(["parked"], haltedInLine),
     questions: [...questions.values()],
     failed,
   };

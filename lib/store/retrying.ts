@@ -9,12 +9,13 @@ import { reopenInput } from "./joins.ts";
 import { messageItem } from "./message_items.ts";
 import { knownMessage, type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
 import { setReply } from "./outstanding.ts";
+import { awaitPlace, fillPools } from "./pools.ts";
 import type { Store, Transaction } from "./store.ts";
 
 type Caller = Pick<Sender, "address" | "turn">;
 
 /** Makes dead messages pending again. It wakes nobody. */
-async function revive(
+export async function revive(
   tx: Transaction,
   caller: Caller,
   messages: { id: number }[],
@@ -69,14 +70,18 @@ export function retryDead(store: Store, caller: Caller, top: string): Promise<Me
   const hasDead = `EXISTS (SELECT 1 FROM messages WHERE agent_id = agents.id AND ${dead})`;
   return store.write(async (tx) => {
     const retried: MessageRow[][] = [];
-    for (const { id, address } of await agentsIn(tx, subtree(top, true), hasDead)) {
+    const agents = await agentsIn(tx, subtree(top, true), hasDead);
+    for (const { id, address, pool } of agents) {
       const mail = (await messagesWhere(tx, `agent_id = ? AND ${dead}`, id))
         .filter(({ sender }) => [sender, address].some((it) => isWithin(it, caller.address)));
       retried.push(mail);
-      if (mail.length > 0) tx.wake(address);
+      if (mail.length > 0 && !pool) tx.wake(address);
     }
     const all = retried.flat().sort((a, b) => a.id - b.id);
     await revive(tx, caller, all);
+    // Woken, they would each take a lock only to find no place.
+    for (const agent of agents) if (agent.pool) await awaitPlace(tx, agent);
+    await fillPools(tx, agents);
     return all;
   });
 }

@@ -30,7 +30,8 @@ export function send(store: Store, sender: Sender, drafts: MessageDraft[]): Prom
   return store.write((tx) => sendIn(tx, sender, drafts), { appendOnly, texts });
 }
 
-async function sendIn(
+/** As `send`, inside a transaction. */
+export async function sendIn(
   tx: Transaction,
   sender: Sender,
   given: MessageDraft[],

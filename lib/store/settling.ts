@@ -12,6 +12,7 @@ import {
 } from "./messages.ts";
 import { notify } from "./notices.ts";
 import { dropOutstanding, type Outstanding, parkedInTurn, sortServedMail } from "./outstanding.ts";
+import { fillPools } from "./pools.ts";
 import { release } from "./releasing.ts";
 import { toJson, type Transaction } from "./store.ts";
 
@@ -48,6 +49,7 @@ export async function settle(
     await selectForIds(tx, "DELETE FROM grants WHERE reply_id IN {} RETURNING id", messages);
   }
   if (state !== "done") await failParked(tx, replied, state, reason);
+  if (state === "withdrawn") await fillPools(tx, [agent]);
 }
 
 /** Closes a good turn: parks the mail that it leaves something outstanding for, and settles the rest. */

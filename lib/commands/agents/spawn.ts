@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { isBelow, resolveAddress } from "../../../schemas/address.ts";
 import { badInput, refused } from "../../../schemas/error.ts";
 import { flag, required } from "../../../schemas/requests.ts";
-import { create, CREATION } from "../../agents/creating.ts";
+import { create, CREATION, requireWorktreeFor } from "../../agents/creating.ts";
 import { describeFallbacks } from "../../agents/fallbacks.ts";
 import { otherRepository } from "../../agents/other_repository.ts";
 import { describeAgents } from "../../agents/status.ts";
@@ -32,13 +32,7 @@ export default command({
         `Cannot spawn ${address}: it is not below the caller ${caller.address}. Choose a name that is.`;
       throw refused("not_permitted", message, address);
     }
-    const forWorktree = (["setup", "base"] as const).find((name) => request[name]);
-    if (forWorktree && !request.worktree) {
-      throw badInput(
-        "bad_request",
-        `--${forWorktree} is for a new worktree. Give --worktree BRANCH too.`,
-      );
-    }
+    requireWorktreeFor(request);
     const draft = await draftIfAny(context, request, address);
 
     const created = await create(context, request, address);

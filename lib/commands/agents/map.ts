@@ -1,0 +1,86 @@
+import * as z from "zod/mini";
+import { isWithin, resolveAddress } from "../../../schemas/address.ts";
+import { badInput, refused } from "../../../schemas/error.ts";
+import { flag, option, positive, required, word } from "../../../schemas/requests.ts";
+import { CREATION, requireWorktreeFor } from "../../agents/creating.ts";
+import { wakeErrors } from "../../delivery/wake.ts";
+import { readSchema, SCHEMA } from "../../mail/answer_schema.ts";
+import { makeDraft, queuedItem, senderOf } from "../../mail/sending.ts";
+import { itemsFor, readList } from "../../map/items.ts";
+import { prepareMembers } from "../../map/members.ts";
+import { awaitItems } from "../../map/results.ts";
+import { command } from "../../requests/command.ts";
+import type { MessageDraft } from "../../store/drafts.ts";
+import { startMap } from "../../store/maps.ts";
+import { placeHolders } from "../../store/pools.ts";
+import { addressed } from "../../store/sending.ts";
+import { sha256 } from "../../util/sha256.ts";
+
+const { continuation: _, ...AGENT } = CREATION;
+
+export default command({
+  summary: "Run one fresh agent for each item of a list, so many at a time.",
+  details: "If this command ends, the work goes on. The same command again prints what is done, " +
+    "and runs only what is missing or dead.",
+  example: 'rouse map review "Review {}." --items files.txt --runner claude --then editor',
+  fields: {
+    name: required(z.string(), "NAME", "The agents are made below this address."),
+    template: required(z.string(), "TEMPLATE", "Each one's message, with {} for its item."),
+    items: option(word, "FILE", "The list, one item a line. - is standard input."),
+    item: option(z.array(word), "TEXT", "An item of the list."),
+    jobs: option(positive, "N", "How many run at once. 4 by default."),
+    then: option(z.string(), "AGENT", "Mail all the answers to this agent when all are done."),
+    then_text: option(word, "TEXT", "The text of that mail."),
+    schema: SCHEMA,
+    wait: flag("Print each result. On by default; --no-wait only queues."),
+    ...AGENT,
+    worktree: option(word, "BRANCH", "Give each a git worktree, on a branch whose name begins so."),
+  },
+  positional: ["name", "template"],
+  rest: "command",
+  items: ["MapResult", "Queued"],
+  async *run(request, context) {
+    const { template, then_text } = request;
+    const caller = context.caller.address;
+    const pool = resolveAddress(caller, request.name);
+    if (!isWithin(pool, caller)) {
+      const message = `Cannot map below ${pool}: it is outside the caller ${caller}.`;
+      throw refused("not_permitted", `${message} Choose another name.`, pool);
+    }
+    const problem = !template.includes("{}")
+      ? "The template has no {}, so every item would be asked the same. Put {} where the item goes."
+      : !request.items === !request.item
+      ? "Give the list once: as --items FILE, or with --item for each."
+      : then_text && !request.then && "--then-text is for --then. Give that too.";
+    if (problem) throw badInput("bad_request", problem);
+    requireWorktreeFor(request);
+    const schema = request.schema ? await readSchema(context, request.schema) : undefined;
+    const lines = request.item ?? await readList(context, request.items!);
+    const items = await itemsFor(pool, lines, { template, schema });
+    if (items.length === 0) {
+      return context.warn("no_items", "The list is empty, so nothing was run.");
+    }
+
+    const store = await context.store();
+    const to = typeof request.then === "string" ? resolveAddress(caller, request.then) : undefined;
+    const text = then_text ?? `These are the answers of the map ${pool}, which asked:\n${template}`;
+    // The key replaces the join of an earlier list, which a dead item might hold up for ever.
+    const draft = to &&
+      await makeDraft(context, { notify: false }, { to, text, key: `map ${pool}` }, undefined);
+    if (draft && to !== caller) await addressed(store, caller, [draft]);
+    const joinOf = async (after: string[]): Promise<MessageDraft> => {
+      const digest = await sha256(JSON.stringify([text, after]));
+      return { ...draft as MessageDraft, after, once: { token: `map ${digest}`, digest } };
+    };
+
+    const fresh = await prepareMembers(context, request, pool, items);
+    const plan = { pool, jobs: request.jobs ?? 4, items, fresh, schema, ...to && { join: joinOf } };
+    const { started, join } = await startMap(store, senderOf(context), plan);
+    yield await context.wakeups.settled();
+    // The owners of an earlier run may be dead.
+    yield await wakeErrors(context, [...await placeHolders(store, pool), ...to ? [to] : []]);
+    if (request.wait ?? true) return yield* awaitItems(context, pool, started);
+    const receipts = started.map(({ id, address }) => ({ id, to: address, repeat: false }));
+    yield [...receipts, ...join ? [join] : []].map(queuedItem);
+  },
+});

@@ -1,0 +1,58 @@
+// From a list and a template to the items of a map.
+import { resolveAddress } from "../../schemas/address.ts";
+import { badInput } from "../../schemas/error.ts";
+import { MAX, tooLarge } from "../../schemas/sizes.ts";
+import type { Context } from "../delivery/context.ts";
+import { inputSource } from "../mail/sending.ts";
+import type { Item } from "../store/maps.ts";
+import { byteLength } from "../util/bytes.ts";
+import { sha256 } from "../util/sha256.ts";
+import { readText } from "../util/text_file.ts";
+
+/** The lines of a list, less the blank ones and the space around each. */
+export async function readList(context: Context, path: string): Promise<string[]> {
+  const source = inputSource(context, "list of items", path);
+  const text = await readText(source, MAX.batchFile, { ending: context.ending });
+  if (text.includes("\0")) {
+    const message = `${source.what} holds NUL characters. Give one item a line, as UTF-8.`;
+    throw badInput("bad_encoding", message);
+  }
+  // This also takes away the byte-order marks of files that were joined.
+  return Array.from(
+    text.matchAll(/\S[^\r\n]*/g).take(MAX.inputCount + 1),
+    ([line]) => line.trimEnd(),
+  );
+}
+
+/**
+ * Renders each line. Its agent is named after what it is asked and its count among duplicates, so
+ * that the same question finds the same answer, and no other does.
+ */
+export async function itemsFor(
+  pool: string,
+  lines: string[],
+  { template, schema = "" }: { template: string; schema?: string },
+): Promise<Item[]> {
+  if (lines.length > MAX.inputCount) {
+    const most = MAX.inputCount.toLocaleString("en-US");
+    throw badInput("too_large", `The list is over the limit of ${most} items. Split it.`);
+  }
+  const pieces = template.split("{}");
+  const fixed = byteLength(pieces.join(""));
+  const counts = new Map<string, number>();
+  const items: Item[] = [];
+  let total = 0;
+  for (const line of lines) {
+    const size = fixed + byteLength(line) * (pieces.length - 1);
+    if (size > MAX.message) throw tooLarge(`The message of item ${items.length + 1}`, MAX.message);
+    total += size + schema.length;
+    if (total > MAX.batchFile) throw tooLarge("The mail of all items together", MAX.batchFile);
+    const text = pieces.join(line);
+    const digest = (await sha256(JSON.stringify([text, schema]))).slice(0, 16);
+    const count = (counts.get(digest) ?? 0) + 1;
+    counts.set(digest, count);
+    const address = resolveAddress(pool, count > 1 ? `${digest}-${count}` : digest);
+    items.push({ line, text, address });
+  }
+  return items;
+}

@@ -1,0 +1,66 @@
+// The agents of a map's items.
+import { nameOf } from "../../schemas/address.ts";
+import type { Definition } from "../../schemas/definition.ts";
+import type { Parsed } from "../../schemas/requests.ts";
+import { create, type CREATION } from "../agents/creating.ts";
+import { define } from "../agents/defining.ts";
+import { changedOptions, inPlaceOf, prepareHere, redefineHere } from "../agents/definitions.ts";
+import type { Context } from "../delivery/context.ts";
+import { isHere } from "../delivery/hosts.ts";
+import type { NewAgent } from "../store/lifecycle.ts";
+import { checkSpawn } from "../store/limits.ts";
+import { type Item, type Member, membersOf } from "../store/maps.ts";
+
+/** Gives the agents of unfinished items these options. Returns the agents that are still to be made. */
+export async function prepareMembers(
+  context: Context,
+  request: Parsed<typeof CREATION>,
+  pool: string,
+  items: Item[],
+): Promise<NewAgent[]> {
+  const definition = await define(context, request);
+  const store = await context.store();
+  const members = await store.read((sql) => membersOf(sql, pool, items));
+  const missing = items.map(({ address }) => address).filter((it) => !members.has(it));
+  await update(context, pool, definition, members.values());
+
+  const fresh: NewAgent[] = [];
+  if (context.caller.session && missing[0]) {
+    await store.read((sql) => checkSpawn(sql, context.caller.address, missing[0]!, missing.length));
+  }
+  for (const address of missing) {
+    context.ending.throwIfAborted();
+    if (request.worktree) {
+      const worktree = `${request.worktree}-${nameOf(address)}`;
+      await create(context, { ...request, worktree }, address);
+    } else {
+      const agent = { uid: crypto.randomUUID(), address, definition, continuation: null };
+      fresh.push(await prepareHere(context, agent));
+    }
+  }
+  return fresh;
+}
+
+async function update(
+  context: Context,
+  pool: string,
+  wanted: Definition,
+  members: Iterable<Member>,
+): Promise<void> {
+  const store = await context.store();
+  const outdated = new Set<string>();
+  for (const { agent, state } of members) {
+    const definition = inPlaceOf(agent.stored, wanted);
+    const changed = agent.stored ? changedOptions(agent.stored, definition) : [];
+    if (changed.length === 0 || !isHere(store, agent)) continue;
+    // Another runner cannot carry a conversation on.
+    const continuation = changed.includes("runner") ? null : undefined;
+    if (state === "done") changed.forEach((name) => outdated.add(name));
+    else await redefineHere(context, agent, definition, continuation);
+  }
+  if (outdated.size === 0) return;
+  const message =
+    `Some answers are from an earlier run, which differed in: ${[...outdated].join(", ")}. ` +
+    `To run those again, use another name, or first "rouse remove ${pool} --recursive".`;
+  context.warn("earlier_answers", message);
+}
