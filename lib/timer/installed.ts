@@ -15,7 +15,10 @@ const COMMAND_IN: Record<Scheduler, (text: string) => string[]> = {
   launchd: (text) =>
     wordsIn(text, /<array>.*?<\/array>/s, /<string>([^<]*)/g)
       .map((word) => word.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code))),
-  cron: (text) => shellWords(text).slice(6).filter((word) => !/^\w+=/.test(word)),
+  cron(text) {
+    const words = shellWords(text).slice(6);
+    return words.slice(words.findIndex((word) => !/^\w+=/.test(word)));
+  },
 };
 
 /** This fleet's timers, each with the arguments of `install` that write it. */

@@ -36,9 +36,9 @@ fleetTest("doctor finds locks and logs that this user cannot write", async (flee
 });
 
 fleetTest("doctor finds mail that nobody woke, and timed mail with no sleeper", async (fleet) => {
-  await fleet.spawn("a", "true");
+  for (const name of ["a", "b"]) await fleet.spawn(name, "true");
   await fleet.ok(["enqueue", "a", "x"]);
-  await fleet.ok(["enqueue", "a", "later", "--in", "1h"]);
+  await fleet.ok(["enqueue", "b", "later", "--in", "1h"]);
   Deno.kill(fleet.processes()[0].pid, "SIGKILL");
   await fleet.quiet();
   const found = await faults(fleet);
