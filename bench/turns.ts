@@ -200,6 +200,7 @@ export const connections: Group = async function* (size) {
   box.env.ROUSE_HOME = box.path("s");
   await box.rouse("spawn", "a", "--runner=claude", "--batch-size=1");
   const all = size(500, BACK_TO_BACK);
+  await box.rouse("limits", "set", `turns_per_hour=${all * 10}`);
   for (let left = all; left > 0; left -= BACK_TO_BACK) {
     await runQueued(box, "a", Math.min(left, BACK_TO_BACK));
     await box.rouse("update", "a", "--reset");
