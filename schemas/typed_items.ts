@@ -10,3 +10,4 @@ export * from "./doctor.ts";
 export * from "./install.ts";
 export * from "./store.ts";
 export * from "./report.ts";
+export * from "./team.ts";

@@ -4,6 +4,7 @@ import { describeFlag, usageOf } from "../lib/cli/help.ts";
 import { shortNameOf } from "../lib/cli/route.ts";
 import { TABLE } from "../lib/cli/table.ts";
 import { type Command, loadCommands } from "../lib/requests/command.ts";
+import { teamSchema } from "../lib/team/file.ts";
 import { ERROR_CODES } from "../schemas/error_codes.ts";
 
 const GENERATED =
@@ -76,4 +77,5 @@ export function errorReference(): string {
 if (import.meta.main) {
   Deno.writeTextFileSync(new URL("../docs/commands.md", import.meta.url), await commandReference());
   Deno.writeTextFileSync(new URL("../docs/errors.md", import.meta.url), errorReference());
+  Deno.writeTextFileSync(new URL("../docs/rouse.schema.json", import.meta.url), teamSchema());
 }

@@ -7,6 +7,7 @@ import { route } from "../lib/cli/route.ts";
 import { TABLE } from "../lib/cli/table.ts";
 import { findProgram } from "../lib/process/programs.ts";
 import { loadCommands } from "../lib/requests/command.ts";
+import { teamSchema } from "../lib/team/file.ts";
 import { schemas } from "../mod.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";
 import { commandReference, errorReference } from "../scripts/command_reference.ts";
@@ -92,7 +93,8 @@ fleetTest(
 Deno.test("the command reference is current", async () => {
   assert(
     read("docs/commands.md") === await commandReference() &&
-      read("docs/errors.md") === errorReference(),
+      read("docs/errors.md") === errorReference() &&
+      read("docs/rouse.schema.json") === teamSchema(),
     "Run: scripts/deno run -A scripts/command_reference.ts",
   );
 });

@@ -12,7 +12,7 @@ const LAYERS = [
   ["lib/pretty"],
   ["lib/commands"],
   ["lib/requests", "lib/doctor", "lib/report"],
-  ["lib/timer", "lib/map"],
+  ["lib/timer", "lib/map", "lib/team"],
   ["lib/agents", "lib/mail"],
   ["lib/delivery"],
   ["lib/logs", "lib/runners"],

@@ -88,6 +88,9 @@ export const DEFINITION = {
   program: option(word, "PATH", "The executable, in place of the one that PATH gives."),
 };
 
+/** The options that only a model takes. */
+export const FOR_MODELS = ["model", "instructions", "permissions"] as const;
+
 type Options = Parsed<typeof DEFINITION>;
 
 const given = <T>(value: T | null | undefined): value is T => value !== null && value !== undefined;
@@ -109,9 +112,7 @@ export async function define(
 ): Promise<Definition> {
   const runner = options.runner ?? old?.runner ?? "command";
   const traits = await loadRunner(runner);
-  const forModel = (["model", "instructions", "permissions"] as const).find((name) =>
-    given(options[name])
-  );
+  const forModel = FOR_MODELS.find((name) => given(options[name]));
   if (!traits.isModel && forModel) {
     throw badInput(
       "bad_request",

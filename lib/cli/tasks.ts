@@ -9,7 +9,7 @@ export const TASKS: Record<string, string[]> = {
     ...["agents/queue/thread", "agents/queue/retry", "agents/queue/delete"],
   ],
   "Questions": ["agents/questions", "agents/reply", "agents/ask", "alerts"],
-  "In bulk": ["agents/map"],
+  "In bulk and as code": ["agents/map", "up"],
   "Steering agents": [
     ...["agents/attach", "agents/update", "agents/stop", "agents/resume", "agents/remove"],
     ...["limits", "limits/set"],

@@ -83,6 +83,13 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
     ...quoted(text ?? reason ?? "", cells, "  "),
     ...caveatLines(caveats, cells, "  "),
   ]),
+  TeamChange: each(({ key, action, changes = [], dry_run }, { cells }) => [
+    ...sentence(visible(`${dry_run ? "would " : ""}${action} ${key}`), cells, "bold"),
+    ...changes.flatMap(({ name, from, to }) => {
+      const values = to === undefined ? "" : `: ${JSON.stringify(from)} → ${JSON.stringify(to)}`;
+      return sentence(visible(name + values), cells, "plain", "  ");
+    }),
+  ]),
   Limit: (limits, { columns }) =>
     table<ItemTypes["Limit"]>(
       [

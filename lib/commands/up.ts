@@ -1,0 +1,41 @@
+import { dirname } from "@std/path";
+import { flag, option, word } from "../../schemas/requests.ts";
+import { callersPath } from "../delivery/context.ts";
+import { command } from "../requests/command.ts";
+import { agentChanges } from "../team/agents.ts";
+import { atKey } from "../team/changes.ts";
+import { readTeam, teamSchema } from "../team/file.ts";
+import { limitChanges } from "../team/limits.ts";
+import { firstMessages, recurringMail } from "../team/mail.ts";
+import { Plain } from "../util/output.ts";
+
+export default command({
+  summary: "Create and update the agents, limits and recurring mail of a team file.",
+  details: "The whole file is checked first. Conversations are kept, and nothing is removed.",
+  example: "rouse up --dry-run",
+  fields: {
+    file: option(word, "FILE", "The team file. rouse.toml by default."),
+    dry_run: flag("Show what would change, and change nothing."),
+    print_schema: flag("Print the JSON Schema of a team file, for an editor."),
+  },
+  positional: ["file"],
+  items: ["TeamChange", "PlainText"],
+  async *run({ file, dry_run, print_schema }, given) {
+    if (print_schema) return yield new Plain(teamSchema());
+    const path = callersPath(given, file ?? "rouse.toml");
+    const context = { ...given, cwd: () => dirname(path) };
+    const team = await readTeam(context, path);
+    // Mail comes last, so that it finds its team whole and its limits in force.
+    const changes = await atKey(path, async () => [
+      ...await limitChanges(context, team),
+      ...await agentChanges(context, team),
+      ...await recurringMail(context, team),
+      ...await firstMessages(context, team),
+    ]);
+    if (changes.length === 0) context.note?.(`Nothing differs from ${path}.`);
+    for (const { make, ...change } of changes) {
+      if (!dry_run) await atKey(`${path}: ${change.key}`, make);
+      yield { type: "TeamChange", ...change, dry_run: !!dry_run };
+    }
+  },
+});
