@@ -1,5 +1,6 @@
 // Several hosts on one PostgreSQL database, through the real binary.
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import { FORMAT } from "../../lib/store/migrations.ts";
 import { join } from "@std/path";
 import { formatPrompt } from "../../lib/runners/prompt.ts";
 import { awaitFile, Fleet, MARKER, ofType, types, until } from "../support/fleet.js";
@@ -8,7 +9,7 @@ import { NO_POSTGRES, PASSWORD, Postgres } from "../support/postgres.js";
 
 hostsTest("hosts that start together make the schema once", async ({ a, b, sql }) => {
   await Promise.all([a, b, a, b, a, b].map((host, i) => host.spawn(`n${i}`, "cat")));
-  assertEquals(await sql("SELECT version FROM rouse.format"), [{ version: 1 }]);
+  assertEquals(await sql("SELECT version FROM rouse.format"), [{ version: FORMAT }]);
   assertEquals((await a.ok(["ls"])).map(({ host }) => host).join(""), "ababab");
 });
 

@@ -66,20 +66,21 @@ fleetTest("senders that race to create the store all get through", async (fleet)
  */
 async function sendIntoTheWindow(fleet, { secondLook }) {
   const copy = copySource(fleet);
-  const path = join(copy, "lib/delivery/owner.ts");
-  const edit = (pattern, replacement) => {
+  const edit = (file, pattern, replacement) => {
+    const path = join(copy, "lib/delivery", file);
     const source = Deno.readTextFileSync(path);
     assert(pattern.test(source), `The owner's loop no longer has ${pattern}. Update this test.`);
     Deno.writeTextFileSync(path, source.replace(pattern, replacement));
   };
   const [open, close] = ["open", "close"].map((name) => JSON.stringify(fleet.path(name)));
   edit(
+    "owner.ts",
     /while \(.*this\.#step\(.*\);/,
     `$&
     Deno.writeTextFileSync(${open}, "");
     while (!await Deno.stat(${close}).catch(() => null)) await new Promise((go) => setTimeout(go, 10));`,
   );
-  if (!secondLook) edit(/await this\.#secondLook\(\w+\)/, "null");
+  if (!secondLook) edit("agent_lock.ts", /ending\.aborted \? null/, "true ? null");
 
   await fleet.spawn("a", "true");
   await fleet.ok(["send", "a", "first"], { program: [join(copy, "bin/rouse")] });

@@ -132,6 +132,7 @@ export class Postgres {
 export class Proxy {
   #listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   #connections = new Set();
+  #silent = new WeakSet();
   port = this.#listener.addr.port;
   /** While true, every new connection is closed at once. */
   refuses = false;
@@ -169,6 +170,7 @@ export class Proxy {
       for (const buffer = new Uint8Array(65536);;) {
         const count = await from.read(buffer);
         if (count === null || !passes(buffer.subarray(0, count))) return;
+        if (this.#silent.has(close)) continue;
         for (let at = 0; at < count;) at += await to.write(buffer.subarray(at, count));
         this.moved += count;
         const ms = 1000 * count / this.bytesPerSecond;
@@ -196,6 +198,11 @@ export class Proxy {
     } finally {
       close();
     }
+  }
+
+  /** The open connections pass nothing on any more, and send no reset. */
+  silenceAll() {
+    for (const close of this.#connections) this.#silent.add(close);
   }
 
   cutAll() {

@@ -1,7 +1,7 @@
 // A host at the end of a slow link.
 import { assert, assertEquals } from "@std/assert";
 import { WRITE_LOCK } from "../../../lib/store/postgres/link.ts";
-import { fleetTest } from "../../support/fleet.js";
+import { fleetTest, MARKER } from "../../support/fleet.js";
 import { NO_POSTGRES, Postgres, Proxy } from "../../support/postgres.js";
 
 const MIB = 1 << 20;
@@ -70,3 +70,15 @@ fleetTest(
   },
   options,
 );
+
+fleetTest("PostgreSQL: a connection that goes silent is given up for a new one", async (fleet) => {
+  await using server = await Postgres.start();
+  using proxy = new Proxy(server.port);
+  fleet.env.ROUSE_STORE = server.url(await server.database(), proxy.port);
+  await fleet.spawn("a", "echo heard");
+  const watcher = fleet.start(["deliver", "--watch", "--stream"]);
+  await watcher.sees(MARKER);
+  proxy.silenceAll();
+  await fleet.ok(["enqueue", "a", "x"]);
+  await watcher.sees(({ result }) => result === "heard");
+}, options);

@@ -27,12 +27,10 @@ export const anthropic: Api<Body> = {
     parts: [
       { role: "system", text: textOf(body.system) },
       ...body.messages.flatMap(({ role, content }): Part[] =>
-        typeof content === "string"
-          ? [{ role, text: content }]
-          : content.map((block) => ({
-            role: block.type === "tool_result" ? "tool" : role,
-            text: textOf([block]),
-          }))
+        typeof content === "string" ? [{ role, text: content }] : content.map((block) => ({
+          role: block.type === "tool_result" ? "tool" : role,
+          text: textOf([block]),
+        }))
       ),
     ],
   }),

@@ -48,9 +48,7 @@ export const google: Api<Body> = {
     const part = "text" in output
       ? { text: output.text }
       : { functionCall: { name: output.tool.name, args: output.input } };
-    const finishReason = "refused" in output && output.refused
-      ? "SAFETY"
-      : "STOP";
+    const finishReason = "refused" in output && output.refused ? "SAFETY" : "STOP";
     return [{
       candidates: [{
         content: { role: "model", parts: [part] },

@@ -26,11 +26,7 @@ function flatten({ type, name = type, tools }: Offered): Tool[] {
 
 function roleOf({ role, output }: Body["input"][number]): Part["role"] {
   if (output !== undefined) return "tool";
-  return role === "developer"
-    ? "system"
-    : role === "user"
-    ? "user"
-    : "assistant";
+  return role === "developer" ? "system" : role === "user" ? "user" : "assistant";
 }
 
 /** The Responses API, as Codex uses it. */
@@ -65,7 +61,12 @@ export const openai: Api<Body> = {
       }
       : "source" in output.input
       // The default models call tools from a script, which is the whole input of one tool.
-      ? { type: "custom_tool_call", call_id: `call_${id}`, ...output.tool, input: output.input.source }
+      ? {
+        type: "custom_tool_call",
+        call_id: `call_${id}`,
+        ...output.tool,
+        input: output.input.source,
+      }
       : {
         type: "function_call",
         call_id: `call_${id}`,

@@ -156,17 +156,13 @@ function fullName({ name, namespace }: Tool): string {
 /** A tool that is not on offer is called all the same: Claude Code defers MCP tools' schemas. */
 function findTool(tools: Tool[], wanted: string): Tool {
   const spelling = new RegExp(`^(mcp_+)?${wanted.replace("/", "[_-]+")}$`);
-  return tools.find((tool) =>
-    tool.name === wanted || spelling.test(fullName(tool))
-  ) ??
+  return tools.find((tool) => tool.name === wanted || spelling.test(fullName(tool))) ??
     { name: wanted.replace(/(.*)\/(.*)/, "mcp__$1__$2") };
 }
 
 function events(list: object[]): Response {
   const text = list.map((event) =>
-    `${"type" in event ? `event: ${event.type}\n` : ""}data: ${
-      JSON.stringify(event)
-    }\n\n`
+    `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`
   );
   return new Response(text.join(""), {
     headers: { "content-type": "text/event-stream" },
