@@ -80,7 +80,7 @@ const OFFERS: Record<string, Offer> = {
     description: "Create an agent below you. With text, send it that as its first message.",
     fields: [
       ...["name", "runner", "text", "worktree", "cwd", "model", "permissions", "turn_timeout"],
-      ...["check", "ensure", ...SEND],
+      ...["base", "check", "ensure", ...SEND],
     ],
     narrowed: WORKER,
     prepare: (input, client) => confineSpawn(withNotice(input), client),

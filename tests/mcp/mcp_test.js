@@ -109,7 +109,12 @@ fleetTest("over MCP an agent spawns nothing wider than itself", async (fleet) =>
   const cwdOf = async (fields) => (await host.ok("spawn", { ...spawn, ...fields }))[0].cwd;
   assertEquals(await cwdOf({ name: "a" }), repo);
   assertEquals(await cwdOf({ name: "b", cwd: "src" }), `${repo}/src`);
-  const worktree = await cwdOf({ name: "c", worktree: "c", permissions: "read-only" });
+  const worktree = await cwdOf({
+    name: "c",
+    worktree: "c",
+    base: "main",
+    permissions: "read-only",
+  });
   assertEquals(await cwdOf({ name: "d", cwd: worktree }), worktree);
 
   await using reader = await McpHost.connect(fleet, { env: { ROUSE_AGENT: "cli/lead/c" } });
