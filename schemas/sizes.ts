@@ -18,8 +18,6 @@ export const MAX = {
   question: 64 * KIB,
   /** It must fit in one argument of a CLI. */
   schema: 64 * KIB,
-  /** Levels of a schema, and of an answer to one. */
-  nesting: 64,
   /** Of one join: how many, and their answers together. */
   inputCount: 100_000,
   inputs: 16 * MIB,

@@ -7,54 +7,60 @@ type Line = Step | ((transcript: string) => Step | null) | typeof MIDWAY;
 /** Where an agent stands when the owners are killed. */
 const MIDWAY = "midway";
 
-const PARSE = "name=${1:-world}\n";
+const PARSE = { wrong: "name=$1\n", right: "name=${1:-world}\n" };
 const GREET = '. ./parse.sh\necho "Hello, $name!"\n';
 const DOCS = "Run `sh greet.sh NAME`.\n";
 
 const call = (name: string, input: object): Step => ({ tool: `rouse/${name}`, input });
 const mail = (to: string, text: string): Step => call("message", { to, text, id: `to ${to}` });
-const hire = (name: string, runner: string, text: string, more: object = { worktree: name }) =>
-  call("spawn", { name, runner, text, ...more, ensure: true, id: `task of ${name}` });
 const commit = (file: string): Step => ({ shell: `git add ${file} && git commit -qm ${file}` });
 const answerOf = (name: string, transcript: string): string | undefined =>
   transcript.match(new RegExp(`cli/lead/${name} finished message \\d+:\n(.*)`))?.[1];
 
 const PARTS: Record<string, Line[]> = {
   lead: [
-    hire("parser", "claude", "Write parse.sh, which reads the name."),
-    hire("greeter", "codex", "Write greet.sh, which prints the greeting."),
-    hire("docs", "gemini", "Write GREET.md, which says how to run it."),
+    mail("parser", "Write parse.sh, which sets $name."),
+    mail("greeter", "Write greet.sh, which prints the greeting."),
+    mail("docs", "Write GREET.md, which says how to run it."),
     MIDWAY,
     (transcript) =>
       ["parser", "greeter", "docs"].every((name) => answerOf(name, transcript))
         ? { shell: "git merge -q --no-edit parser greeter docs" }
         : null,
-    hire("reviewer", "codex", "Review the greeting.", { permissions: "read-only" }),
+    call("spawn", {
+      name: "reviewer",
+      runner: "codex",
+      permissions: "read-only",
+      text: "Review the greeting.",
+    }),
     (transcript) => {
       const verdict = answerOf("reviewer", transcript);
-      return verdict ? mail("cli", `The branch greeting is ready. ${verdict}`) : null;
+      return verdict ? { say: `The branch greeting is ready. ${verdict}` } : null;
     },
-    { say: "The feature is merged and reviewed." },
   ],
   parser: [
-    { tool: "Write", input: { file_path: "parse.sh", content: PARSE } },
+    { tool: "Write", input: { file_path: "parse.sh", content: PARSE.wrong } },
     MIDWAY,
     commit("parse.sh"),
-    mail("../greeter", "parse.sh sets $name."),
     { say: "parse.sh is committed." },
+    // It mends only what its check has told it of.
+    (transcript) =>
+      /The check .* exited with status 1.*\nname=\n/.test(transcript)
+        ? { tool: "Write", input: { file_path: "parse.sh", content: PARSE.right } }
+        : null,
+    commit("parse.sh"),
+    { say: "parse.sh has a default now." },
   ],
   greeter: [
     { shell: `cat >greet.sh <<'END'\n${GREET}END` },
     MIDWAY,
     commit("greet.sh"),
-    mail("../docs", "greet.sh takes the name as its argument."),
     { say: "greet.sh is committed." },
   ],
   docs: [
     { tool: "write_file", input: { file_path: "GREET.md", content: DOCS } },
     MIDWAY,
     commit("GREET.md"),
-    mail("../parser", "GREET.md calls the argument NAME."),
     { say: "GREET.md is committed." },
   ],
   reviewer: [

@@ -13,7 +13,7 @@ import { answeredMail } from "../store/outstanding.ts";
 import { retryTransient } from "../store/transient.ts";
 import { byteLength } from "../util/bytes.ts";
 import { isShortage } from "../util/files.ts";
-import { nestsDeeper, validateJson } from "../util/json_schema.ts";
+import { validateJson } from "../util/json_schema.ts";
 import { readLines } from "../util/lines.ts";
 import { findJson } from "./answer_json.ts";
 import type { Context } from "./context.ts";
@@ -74,9 +74,6 @@ async function dataOf(
   const found = findJson(result ?? "");
   if ("problem" in found) return found;
   const { text, data } = found;
-  if (nestsDeeper(data, MAX.nesting)) {
-    return { problem: `It is nested over ${MAX.nesting} levels deep.` };
-  }
   for (const schema of new Set(schemas.map((it) => JSON.stringify(it)))) {
     const { badSchema, problems } = await validateJson(schema, text);
     if (badSchema) return { problem: `It cannot be validated: ${badSchema}.` };

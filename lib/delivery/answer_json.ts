@@ -25,7 +25,7 @@ export function findJson(answer: string): { text: string; data: unknown } | { pr
     try {
       return { data: parseJson(text), text: text.trim() };
     } catch (error) {
-      if (/^\s*[[{]/.test(text)) problem ??= `It is not JSON: ${causeOf(error)}.`;
+      if (/^\s*[[{]/.test(text)) problem ??= `It cannot be read as JSON: ${causeOf(error)}.`;
     }
   }
   return { problem: problem ?? "It holds no JSON." };

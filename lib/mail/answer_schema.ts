@@ -5,7 +5,8 @@ import { option, word } from "../../schemas/requests.ts";
 import { MAX, tooLarge } from "../../schemas/sizes.ts";
 import { callersPath, type Context } from "../delivery/context.ts";
 import { byteLength } from "../util/bytes.ts";
-import { nestsDeeper, validateJson } from "../util/json_schema.ts";
+import { parseJson } from "../util/json_line.ts";
+import { validateJson } from "../util/json_schema.ts";
 import { fileSource, readText } from "../util/text_file.ts";
 
 /** Tells a schema from the path of one. */
@@ -39,14 +40,13 @@ async function checkedSchema(context: Context, given: Given): Promise<string> {
 
   let schema: unknown = file ? await readText(file, MAX.settingsFile, context) : given;
   try {
-    if (typeof schema === "string") schema = JSON.parse(schema);
+    schema = parseJson(typeof schema === "string" ? schema : JSON.stringify(schema));
   } catch (error) {
-    throw bad(`is not JSON: ${causeOf(error)}`);
+    throw bad(`cannot be read as JSON: ${causeOf(error)}`);
   }
   if (Object(schema) !== schema || Array.isArray(schema)) {
     throw bad('is not an object, such as {"type": "string"}');
   }
-  if (nestsDeeper(schema, MAX.nesting)) throw bad(`is nested over ${MAX.nesting} levels deep`);
   const json = JSON.stringify(schema);
   if (byteLength(json) > MAX.schema) throw tooLarge(what, MAX.schema);
 

@@ -97,9 +97,3 @@ export async function validateJson(schema: string, value: string): Promise<Verdi
     unknownKeywords: [...new Set(unknown)],
   };
 }
-
-/** Whether arrays and objects lie more than so many levels deep in a value. */
-export function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((it) => nestsDeeper(it, levels - 1));
-}

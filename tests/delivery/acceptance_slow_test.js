@@ -15,14 +15,14 @@ fleetTest(
     );
     const url = `http://127.0.0.1:${server.addr.port}/schema.json`;
     const bad = {
-      '{"type":': /is not JSON/,
+      '{"type":': /cannot be read as JSON/,
       "[]": /is not an object/,
       '{"type":"strnig"}': /type must be/,
       '{"pattern":"("}': /regular expression/,
       '{"$ref":"#"}': /loop of \$refs|call stack/,
       [`{"$ref":"${url}"}`]: /Nothing outside the schema is read/,
       [`{"$schema":"${url}"}`]: /none of the drafts/,
-      [`${'{"not":'.repeat(5000)}{}${"}".repeat(5000)}`]: /nested over 64/,
+      [`${'{"not":'.repeat(5000)}{}${"}".repeat(5000)}`]: /nested more than 200/,
     };
     for (const [schema, cause] of Object.entries(bad)) {
       const args = ["spawn", "a", "hi", "--schema", fleet.write("s.json", schema), "--", "cat"];

@@ -13,7 +13,8 @@ Deno.test("the JSON of an answer is found among words, logs and fences", () => {
     "counting\n7": 7,
   };
   for (const [answer, data] of Object.entries(found)) assertEquals(findJson(answer).data, data);
-  assertMatch(findJson('[\n  {"a":1}\n').problem, /not JSON/);
+  assertMatch(findJson('[\n  {"a":1}\n').problem, /cannot be read as JSON/);
+  assertMatch(findJson("[".repeat(9999) + "]".repeat(9999)).problem, /nested/);
   assertEquals(findJson("I could not.").problem, "It holds no JSON.");
 });
 

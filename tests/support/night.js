@@ -12,7 +12,9 @@ const PATIENCE_MS = 300_000;
 export async function night(fleet, model, show) {
   const [evening, afterCrash, morning] = recipe("A team overnight");
   const cwd = await repository(fleet);
-  Deno.copyFileSync(new URL("../../examples/team/lead.md", import.meta.url), `${cwd}/lead.md`);
+  for (const file of ["rouse.toml", "lead.md"]) {
+    Deno.copyFileSync(new URL(`../../examples/team/${file}`, import.meta.url), `${cwd}/${file}`);
+  }
   const script = new Script();
   model.respond = (request) => script.respond(request);
   const type = async (commands) => {
@@ -20,7 +22,7 @@ export async function night(fleet, model, show) {
     show(await follow(fleet, cwd, commands));
   };
 
-  show("# Evening. The lead spawns three workers over MCP, each in a worktree.");
+  show("# Evening. The team file makes a lead and three workers, each in a worktree.");
   await type(evening);
   await until(() => script.midway.size === 4, "all four to be at work", PATIENCE_MS);
 
