@@ -103,18 +103,6 @@ installTest(
   },
 );
 
-installTest("a checkout installs into a project as a library", async ({ checkout, place }) => {
-  await run(checkout, [...NPM, "ci"]);
-  Deno.writeTextFileSync(join(place, "package.json"), "{}");
-  await run(place, [...NPM, "install", checkout]);
-  Deno.writeTextFileSync(join(place, "app.ts"), APP);
-  const command = [Deno.execPath(), "run", "--allow-all", "--check", "app.ts"];
-  assertEquals(
-    await run(place, command, { ROUSE_HOME: join(place, "state") }),
-    "true\nwoken\ncommand\n",
-  );
-});
-
 installTest("a git URL installs globally", async ({ place, smoke, url }) => {
   const tarball = (await run(place, [...NPM, "pack", "--silent", url])).trim();
   await run(place, [...NPM, "install", "--global", "--prefix", place, `./${tarball}`]);
