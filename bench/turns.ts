@@ -169,11 +169,21 @@ async function* team(
     return { tool: "rouse/spawn", input: { name: `w${hired}`, runner: "claude", text: "Work" } };
   };
   for (let i = 0; i < (byLead ? 1 : TEAM); i++) {
-    await box.rouse("spawn", `a${i}`, "--runner=claude");
+    // Not in the home, which holds the CLI: a lead may not spawn a program that it could edit.
+    await box.rouse(
+      "spawn",
+      `a${i}`,
+      "--runner=claude",
+      `--cwd=${Deno.makeTempDirSync({ dir: box.home })}`,
+    );
     await box.rouse("enqueue", `a${i}`, byLead ? "Hire them" : "Work");
   }
   await box.rouse("deliver");
-  await until("all to wait for the model", () => waiting === TEAM);
+  await until("all to wait for the model", () => {
+    const refusal = model.requests.find(({ toolResult }) => toolResult?.includes('"error"'));
+    check(!refusal, `a spawn was refused: ${refusal?.toolResult}`);
+    return waiting === TEAM;
+  });
   const mb = pssMb(box, true);
   check(mb > 0, "no process of ours was found");
   yield {
