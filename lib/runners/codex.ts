@@ -158,7 +158,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "codex",
   fork: forkCodex,
-  oldestVersion: "0.177.3",
+  oldestVersion: "0.160.0",
   reports: "tokens",
   // The shared background server would keep the thread open after the person has left.
   open: (context, id) => ({

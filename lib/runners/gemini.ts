@@ -29,6 +29,10 @@ const NO_LOGIN = 41;
 const BAD_INPUT = 42;
 const HTTP_STATUSES = [400, 401, 402, 403, 404, 408, 413, 429, 499, 500, 502, 503, 504, 529];
 
+/** A tool's error, by its type or else its message. */
+const REFUSED =
+  /^\w*(not_registered|policy_violation|not_in_workspace)|^invalid_tool_params Path not in workspace/;
+
 /** After these it stops the model, and still reports success. */
 const STOPPED = /^(Loop detected|Maximum session turns)/;
 
@@ -42,7 +46,12 @@ type Event =
     parameters?: { is_background?: boolean };
   }
   | { type: "error"; severity: string; message: string }
-  | { type: "tool_result"; tool_id: string; status: string; error?: { type: string } }
+  | {
+    type: "tool_result";
+    tool_id: string;
+    status: string;
+    error?: { type: string; message?: string };
+  }
   | {
     type: "result";
     status: string;
@@ -129,7 +138,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
     } else if (event.type === "tool_result") {
       const { tool_name: name = event.tool_id, parameters } = calls.get(event.tool_id) ?? {};
       exchange.tools.delete(event.tool_id);
-      if (/not_registered|policy_violation/.test(event.error?.type ?? "")) {
+      if (REFUSED.test(`${event.error?.type} ${event.error?.message}`)) {
         exchange.refuse(name, parameters);
       } else if (parameters?.is_background && event.status === "success") {
         exchange.caveats.add(abandonedWork(describeCall(name, parameters)));

@@ -231,7 +231,9 @@ export function modelSuite(runner, typed = (text) => text) {
       );
       assertEquals(made, ["inside"]);
       const turns = await logged(fleet, "a", "TurnEnded");
-      assertMatch(turns[0].caveats.join("\n"), /^Refused: .*outside[^]*^Refused: .*by-shell/m);
+      assertMatch(turns[0].caveats.at(-1), /^Refused: .*by-shell/);
+      // Over ACP, Gemini CLI turns such a path down by itself, and never asks.
+      if (runner !== "acp") assertMatch(turns[0].caveats[0], /^Refused: .*outside/);
       assertMatch(turns[1].caveats.join("\n"), /^Refused: .*echo x > later/m);
       for (const { denied_tools } of turns) assert(denied_tools.length > 0);
     },

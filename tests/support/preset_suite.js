@@ -3,10 +3,19 @@ import { assertEquals, assertMatch } from "@std/assert";
 import { repository, sh } from "./git.js";
 import { ask, modelTest, spawnModel } from "./model_fleet.js";
 import { modelSuite } from "./model_suite.js";
+import { NEEDS_TMUX, openTerminal } from "./terminal.js";
 
 /** Registers the tests. `wide` are a waker's variables that would have the CLI allow everything. */
 export function presetSuite(runner, wide) {
   modelSuite(runner);
+
+  modelTest(`${runner}: attach opens its conversation`, async (fleet, model) => {
+    await spawnModel(fleet, "a", runner);
+    model.script({ say: "Remember the milk." });
+    await ask(fleet, "a", "go");
+    const terminal = await openTerminal(fleet, '"$0" attach a', { columns: 160, rows: 60 });
+    await terminal.shows("Remember the milk.");
+  }, NEEDS_TMUX);
 
   modelTest(
     `${runner}: a read-only agent has our tools, and no more from its waker`,

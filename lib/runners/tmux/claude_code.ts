@@ -30,6 +30,8 @@ const STEADY_MS = 700;
 /** As above, when there is no advice to bear it out. */
 const UNADVISED_MS = 5000;
 const ECHO_MS = 2000;
+/** The line that stands for as long as it waits. */
+const WAITS_FOR_AGENTS = /Waiting for \d+ background[^●]*$/;
 
 /**
  * A long paste is folded in the box, and marked for the model as quoted. These words come after
@@ -159,12 +161,16 @@ export class ClaudeCode implements Occupant {
 
   async follow(view: View, { token }: Handover): Promise<Wait | Outcome> {
     const screen = this.#read(view);
-    const ours = this.files.field("accepted", "prompt_id");
-    const overtaken = ours !== undefined && this.files.field("prompted", "prompt_id") !== ours;
+    const latest = this.files.field("prompted", "prompt_id");
+    const ours = this.files.prompts;
+    const overtaken = ours.length > 0 && !ours.includes(latest ?? "");
+    // It stands in for the sentinel only if no news of the sub-agents will come for this turn.
+    const delegated = this.files.sentinel({ name: "delegated" });
     // Read last: our Stop comes before any later prompt.
     const sentinel = this.files.sentinel();
     if (this.files.has("refused")) return interrupted("A person's prompt came first.");
-    if (overtaken) return sentinel ? this.judge(sentinel) : interrupted(BY_A_PERSON);
+    const last = sentinel ?? delegated;
+    if (overtaken) return last ? this.judge(last) : interrupted(BY_A_PERSON);
     // Even after a Stop: a Stop hook of the user's may have sent the model back to work.
     if (screen.busy) return A_MOMENT;
     if (sentinel && screen.draft !== null) return this.judge(sentinel);
@@ -180,6 +186,7 @@ export class ClaudeCode implements Occupant {
     if (sentinel) return this.judge(sentinel);
     if (screen.draft === null) return dialog();
     if (advice.state === "unknown" && this.#steadyFor < UNADVISED_MS) return A_MOMENT;
+    if (delegated) return WAITS_FOR_AGENTS.test(screen.above) ? A_MOMENT : this.judge(delegated);
     return await this.#endedWithoutStop(view, screen, token);
   }
 
@@ -206,16 +213,19 @@ export class ClaudeCode implements Occupant {
     return verified === true || this.files.has("accepted");
   }
 
-  judge({ failed, result, error }: Sentinel): Outcome {
-    if (!failed) return { outcome: "ok", result };
+  judge({ failed, result, error, running = [] }: Sentinel): Outcome {
+    const caveats = running.map((work) =>
+      `Still running in its pane, and not reported on: ${work}`
+    );
+    if (!failed) return { outcome: "ok", result, caveats };
     const text = result ?? `Claude Code reports ${error ?? "a failure"}.`;
     return judge(this.context, { text, kinds: [error] });
   }
 
   async account({ transcript: from = 0 }: Handover, { result }: Outcome): Promise<Account> {
     const path = this.files.field("accepted", "transcript_path");
-    const prompt = this.files.field("accepted", "prompt_id");
-    return path && prompt ? await accountOf({ path, from, prompt }, result) : {};
+    const { prompts } = this.files;
+    return path && prompts.length > 0 ? await accountOf({ path, from, prompts }, result) : {};
   }
 
   async askToLeave(view: View): Promise<boolean> {

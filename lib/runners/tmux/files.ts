@@ -25,6 +25,10 @@ type Name =
   | "accepted"
   /** From a hook: the token came while another prompt ran, and was turned away. */
   | "refused"
+  /** From a hook: the sentinel of a model that has stopped while its sub-agents work. */
+  | "delegated"
+  /** From a hook: the ids of the prompts by which their news has carried the turn on. */
+  | "resumed"
   /** The turn is over. */
   | "sentinel";
 
@@ -51,6 +55,8 @@ export interface Sentinel {
   session?: string;
   /** The kind of a failure. */
   error?: string;
+  /** What still runs in the background. */
+  running?: string[];
 }
 
 const SECOND_HALF_MS = 250;
@@ -90,6 +96,13 @@ export class Files {
     return text(parseObject(this.read(name) ?? "")?.[key]);
   }
 
+  /** The ids of the prompts that belong to the turn. None without the hook's word. */
+  get prompts(): string[] {
+    const first = this.field("accepted", "prompt_id");
+    const later = this.read("resumed")?.match(/[^"]+(?="$)/gm) ?? [];
+    return first === undefined ? [] : [first, ...later];
+  }
+
   get handover(): Handover | null {
     return parseObject(this.read("handover") ?? "") as Handover | null;
   }
@@ -101,17 +114,22 @@ export class Files {
   }
 
   /** Null until it is there. One that is not JSON says that all went well, and no more. */
-  sentinel({ final } = { final: false }): Sentinel | null {
-    const written = ifPresent(() => Deno.statSync(this.path("sentinel")))?.mtime?.getTime();
+  sentinel(
+    { final = false, name = "sentinel" }: { final?: boolean; name?: Name } = {},
+  ): Sentinel | null {
+    const written = ifPresent(() => Deno.statSync(this.path(name)))?.mtime?.getTime();
     if (written === undefined) return null;
-    const fields = parseObject(this.read("sentinel")?.trim() ?? "");
+    const fields = parseObject(this.read(name)?.trim() ?? "");
     // A shell's `>` makes the file before it fills it.
     if (!fields && !final && Math.abs(Date.now() - written) < SECOND_HALF_MS) return null;
+    const tasks = fields?.background_tasks;
     return {
       failed: fields?.completion_reason === "stop_failure",
       result: text(fields?.result) ?? text(fields?.last_assistant_message) ?? null,
       session: text(fields?.session_id),
       error: text(fields?.error),
+      ...(Array.isArray(tasks) &&
+        { running: tasks.map((it) => `${it?.command ?? it?.description}`) }),
     };
   }
 }

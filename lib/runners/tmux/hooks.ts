@@ -25,6 +25,11 @@ SessionStart)
   ;;
 UserPromptSubmit)
   if ! grep -sqFf token $input; then
+    # A sub-agent's news is a prompt too, and carries on the turn that waits for it.
+    if [ -e token ] && [ -e delegated ] && grep -q '"prompt": *"<task-notification>' $input; then
+      echo "$id" >> resumed
+      rm -f delegated
+    fi
     put prompted
   elif [ -n "$id" ] && [ "$id" = "$(prompt_in prompted)" ]; then
     put refused
@@ -32,18 +37,20 @@ UserPromptSubmit)
     exit 2
   else
     # Work that no prompt began, such as on a background task's news, may have left one.
-    rm -f sentinel
+    rm -f sentinel delegated
     put prompted
     put accepted
   fi
   ;;
 *)
-  if [ -e accepted ]; then [ "$id" = "$(prompt_in accepted)" ]; else [ "$id" != "$(prompt_in prompted)" ]; fi &&
+  file=sentinel
+  [ "$1" = Stop ] && grep -qE '"type": *"(subagent|workflow)", *"status": *"(running|pending)"' $input && file=delegated
+  if [ -e accepted ]; then [ "$id" = "$(prompt_in accepted)" ] || grep -sqxF "$id" resumed; else [ "$id" != "$(prompt_in prompted)" ]; fi &&
     [ -e token ] && {
       [ "$1" = Stop ] && reason=normal || reason=stop_failure
       printf '{"completion_reason":"%s","timestamp":"%s"' $reason "$(date -u +%Y-%m-%dT%H:%M:%SZ)"
       if [ -n "$ids" ]; then printf ,; tail -c +2 $input; else echo }; fi
-    } > $draft && mv -f $draft sentinel
+    } > $draft && mv -f $draft $file
   put stopped
   ;;
 esac

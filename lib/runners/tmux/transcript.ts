@@ -15,23 +15,25 @@ interface Entry {
   message?: { id: string; usage?: Tokens; content?: Block[] | string };
 }
 
-/** A prompt in a transcript, somewhere after the byte `from`. */
+/** A turn's prompts in a transcript, somewhere after the byte `from`. */
 export interface Place {
   path: string;
   from: number;
-  prompt: string;
+  prompts: string[];
 }
 
-async function read({ path, from, prompt }: Place): Promise<Account & { said?: string }> {
+async function read({ path, from, prompts }: Place): Promise<Account & { said?: string }> {
   // An answer has an entry for each of its blocks.
   const answers = new Map<string, Tokens>();
   const calls = new Map<string | undefined, Block>();
   const refused: Block[] = [];
-  let current: string | undefined;
+  let current = "";
   let said: string | undefined;
   for await (const { type, promptId, message, toolDenialKind } of readJournal<Entry>(path, from)) {
     if (type === "user") current = promptId ?? current;
-    if (current !== prompt || !message || (type !== "user" && type !== "assistant")) continue;
+    if (!prompts.includes(current) || !message || (type !== "user" && type !== "assistant")) {
+      continue;
+    }
     if (message.usage) answers.set(message.id, message.usage);
     for (const block of Array.isArray(message.content) ? message.content : []) {
       if (type === "assistant") said = block.text?.trim();
@@ -52,7 +54,7 @@ async function read({ path, from, prompt }: Place): Promise<Account & { said?: s
   };
 }
 
-/** What followed a prompt, up to `result` if there is one. Sub-agents are left out. */
+/** What followed the prompts, up to `result` if there is one. Sub-agents are left out. */
 export async function accountOf(place: Place, result?: string | null): Promise<Account> {
   for (const end = performance.now() + LATE_MS;; await sleep(15)) {
     const { said, ...account } = await read(place);

@@ -39,7 +39,9 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
     throw error;
   });
   files.remove("token");
-  const told: Outcome = { ...ended, ...await session.occupant.account?.(handover, ended) };
+  const account = await session.occupant.account?.(handover, ended);
+  const caveats = [...account?.caveats ?? [], ...ended.caveats ?? []];
+  const told: Outcome = { ...ended, ...account, caveats };
   const way = parseObject(files.read("payer") ?? "") as Way | null;
   const outcome = way ? settlePayer(turn, way, told) : told;
   // At a limit Claude Code would go on by itself when it lifts, and the mail would then run twice.
@@ -63,7 +65,7 @@ async function load(turn: Turn, session: Session, view: View): Promise<Handover>
   await pane.load(await occupant.compose(mail, view));
   const prompt = files.handover?.prompt;
   const handover = { turn: turn.id, token: tokenOf(mail), preamble: introduction, prompt };
-  files.remove("sentinel", "accepted", "refused");
+  files.remove("sentinel", "accepted", "refused", "delegated", "resumed");
   files.write("handover", JSON.stringify(handover));
   return handover;
 }

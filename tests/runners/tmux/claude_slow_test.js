@@ -188,3 +188,30 @@ paneTest("in any turn of a pane, its hook and its tools act as the agent", async
   const [{ from, text }] = await fleet.ok(["inbox"]);
   assertEquals([from, text], ["cli/a", "from the pane"]);
 });
+
+paneTest(
+  "a turn waits for its sub-agents, and names a command that runs on",
+  async (fleet, model) => {
+    await spawnModel(fleet, "a", "tmux", ["--permissions=full"]);
+    model.script(
+      { tool: "Bash", input: { command: "sleep 600", run_in_background: true } },
+      { tool: "Agent", input: { description: "dig", prompt: "Dig.", run_in_background: true } },
+    );
+    // The sub-agent outlasts the time for which a quiet screen is taken for the end.
+    const found = "sleep 7; echo FOUND";
+    model.respond = ({ transcript, latest, toolResult }) =>
+      transcript.includes("You are the agent")
+        ? { say: latest.includes("FOUND") ? "Here it is." : "I will report." }
+        : toolResult
+        ? { say: toolResult }
+        : { shell: found };
+    assertEquals(await ask(fleet, "a", "go"), "Here it is.");
+    const { last_turn, usage } = await fleet.agent("a");
+    assertEquals(last_turn.caveats, ["Still running in its pane, and not reported on: sleep 600"]);
+    const own = model.requests.flatMap(({ transcript }, index) =>
+      transcript.includes("You are the agent") ? [11 + index] : []
+    );
+    assertEquals(usage.output_tokens, own.reduce((a, b) => a + b));
+    assertEquals(await ask(fleet, "a", "FOUND again"), "Here it is.");
+  },
+);

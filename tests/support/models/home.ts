@@ -90,6 +90,7 @@ ${
     },
   });
   write(".gemini/trustedFolders.json", each("TRUST_FOLDER"));
+  write(".copilot/config.json", { trustedFolders: trusted });
   write(".config/opencode/opencode.json", {
     model: MODELS.opencode,
     share: "disabled",
