@@ -183,7 +183,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `gemini` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "gemini",
-  oldestVersion: "0.72.0",
+  oldestVersion: "0.60.0",
   reports: "tokens",
   retention(env) {
     const file = join(env.GEMINI_CLI_HOME || (env.HOME ?? ""), ".gemini", "settings.json");
