@@ -10,6 +10,7 @@ import type { Group, Row } from "./measure.ts";
 import { memory, soak } from "./memory.ts";
 import { relay } from "./relay.ts";
 import { scheduled } from "./scheduled.ts";
+import { report } from "./report.ts";
 import { Sandbox, textOf } from "./sandbox.ts";
 import { startup } from "./startup.ts";
 import { connections, turns } from "./turns.ts";
@@ -19,6 +20,7 @@ const GROUPS: Record<string, Group> = {
   ...{ turns, connections },
   ...{ startup, deliver, acpx, jobs, batch, relay, history, memory, waiting, growth, soak, serial },
   ...{ scheduled, map, longmap },
+  report,
 };
 
 /** Each of these takes longer than all the rest, and runs only when it is named. */

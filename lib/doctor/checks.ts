@@ -4,7 +4,6 @@ import { ROOT } from "../../schemas/address.ts";
 import type { Check } from "../../schemas/doctor.ts";
 import { causeOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorItem } from "../../schemas/stream.ts";
-import { takeOverview } from "../agents/overview.ts";
 import type { Context } from "../delivery/context.ts";
 import { checkDefinitionOrigin, isHere } from "../delivery/hosts.ts";
 import { checkRunnable, MENDING_OPTION } from "../delivery/runnable.ts";
@@ -16,8 +15,8 @@ import { shellQuote, variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
 import { unwritableParts } from "./access.ts";
 import { brokenInstalls } from "./installs.ts";
-import { findOrphans } from "./orphans.ts";
 import { failingNeeds } from "./needs.ts";
+import { findOrphans } from "./orphans.ts";
 import { checkVendors } from "./vendors.ts";
 import { type Problem, verdict } from "./verdict.ts";
 

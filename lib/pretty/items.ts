@@ -5,7 +5,7 @@ import { dollars, relative, when } from "../util/amounts.ts";
 import { counted, visible } from "../util/text.ts";
 import { agentTable } from "./agents.ts";
 import { table } from "./grid.ts";
-import { caveatLines, messageLines } from "./mail.ts";
+import { caveatLines, messageLines, questionTitle } from "./mail.ts";
 import { agentReportLines, needLines } from "./report.ts";
 import { indented, type Line, type Page, quoted, sentence, type Tone } from "./text.ts";
 
@@ -54,19 +54,19 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
       : sentence("Done, with no answer.", cells, "dim"),
     ...caveatLines(caveats ?? (truncated && ["The answer was cut."]), cells),
   ]),
-  Question: each((
-    { id, kind, text, asked_at, agent_instance_hierarchy: agent },
-    { cells, now },
-  ) => [
+  Question: each((question, { cells, now }) => [
+    ...sentence(questionTitle(question, now), cells, "bold"),
+    ...quoted(question.text, cells),
+  ]),
+  Grant: each(({ id, text, always, agent_instance_hierarchy: agent }, { cells }) => [
     ...sentence(
-      `${kind === "question" ? "Question" : "Approval"} ${id} from ${agent}, ${
-        when(asked_at, now)
-      }`,
+      `Grant ${id} lets ${agent} make this call${always ? ", always" : " once"}:`,
       cells,
       "bold",
     ),
     ...quoted(text, cells),
   ]),
+  GrantRevoked: says(({ id }, agent) => `Took grant ${id} back from ${agent}.`),
   Alerts: says(({ to }) => `Alerts go to ${to ?? "nobody"}.`),
   Need: needLines,
   AgentReport: each((report, page) => [[], ...agentReportLines(report, page)]),

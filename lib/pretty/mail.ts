@@ -1,5 +1,5 @@
 // Messages, as a table or in full.
-import type { Message } from "../../schemas/mail.ts";
+import type { Message, Question } from "../../schemas/mail.ts";
 import { relative, when } from "../util/amounts.ts";
 import { counted, oneLine, visible } from "../util/text.ts";
 import { table } from "./grid.ts";
@@ -81,4 +81,11 @@ export function messageLines(message: Message, { cells, now }: Page, indent = ""
     ...answer?.trim() ? sentence(answer, cells, "plain", `${inner}→ `) : [],
     ...caveatLines(message.caveats, cells, inner),
   ];
+}
+
+/** Who has asked, and when. */
+export function questionTitle(question: Question, now: number): string {
+  const { id, kind, asked_at, agent_instance_hierarchy: agent } = question;
+  const what = kind === "question" ? "Question" : "Approval";
+  return visible(`${what} ${id} from ${agent}, ${when(asked_at, now)}`);
 }

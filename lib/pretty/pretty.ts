@@ -23,6 +23,7 @@ const EMPTY: Record<string, string> = {
   "agents/logs": "Its log is empty.",
   "agents/queue/list": "There is no such mail.",
   "agents/queue/read": "There is no mail.",
+  "agents/grants": "There are no grants.",
   "agents/questions": "There are no open questions.",
   "claims/list": "There are no claims.",
 };

@@ -10,7 +10,8 @@ import { Plain } from "../util/output.ts";
 
 export default command({
   summary: "Watch the agents as a live tree, with what needs a person first.",
-  details: "Keys open a log, attach, stop and resume. Without a terminal it acts as with --once.",
+  details:
+    "Keys answer questions, open a log, attach, stop and resume. Without a terminal it acts as with --once.",
   example: "rouse top --once",
   fields: {
     agent: option(z.string(), "AGENT", "Show only this subtree. The caller's by default."),

@@ -1,5 +1,6 @@
 // The live view: looking at the fleet, and running commands at a key.
 import { causeOf, isErrorItem } from "../../schemas/error.ts";
+import type { Question } from "../../schemas/mail.ts";
 import { type Overview, takeOverview } from "../agents/overview.ts";
 import { COMMANDS } from "../commands/table.ts";
 import type { Context } from "../delivery/context.ts";
@@ -9,8 +10,12 @@ import { loadCommand } from "../requests/command.ts";
 import { itemsOf, runCommand } from "../requests/run.ts";
 import { Bell, ticks } from "../util/bell.ts";
 import { visible } from "../util/text.ts";
-import { LogScreen, type Screen, TreeScreen } from "./screens.ts";
-import { Terminal } from "./terminal.ts";
+import { LogScreen } from "./log_screen.ts";
+import { confirmation, type Prompt, textInput } from "./prompt.ts";
+import { QuestionScreen } from "./question_screen.ts";
+import { isQuestion, type Screen } from "./screen.ts";
+import { type Key, Terminal } from "./terminal.ts";
+import { TreeScreen } from "./tree_screen.ts";
 
 const LOOK_EVERY_MS = 500;
 
@@ -23,8 +28,8 @@ class LiveView {
   #screen: Screen = this.#tree;
   /** In place of the help, until the next key. */
   #status: Line | undefined;
-  /** What `y` does, if it is the next key. */
-  #confirmed: (() => void) | undefined;
+  /** In place of both, until it is over. */
+  #prompt: Prompt | undefined;
 
   constructor(context: Context, terminal: Terminal, private overview: Overview) {
     this.#context = context;
@@ -45,38 +50,76 @@ class LiveView {
     const size = terminalSize();
     const rows = Math.max(size.rows - 1, 1);
     const lines = this.#screen.lines(this.overview, { ...size, rows });
-    lines[rows] = this.#status ?? [[this.#screen.help, "dim"]];
+    lines[rows] = this.#prompt?.line(size.columns) ?? this.#status ?? [[this.#screen.help, "dim"]];
     this.#terminal.draw(lines, size);
   }
 
   /** Acts on a key. Returns false if it ends the view. */
-  async press(key: string): Promise<boolean> {
-    const confirmed = this.#confirmed;
-    this.#status = this.#confirmed = undefined;
+  async press(pressed: Key): Promise<boolean> {
+    const key = pressed.name;
+    this.#status = undefined;
     const page = Math.max(terminalSize().rows - 4, 1);
     const moves = { up: -1, down: 1, "page-up": -page, "page-down": page, home: -1e9, end: 1e9 };
     const { selected } = this.#screen;
     if (key === "ctrl-c") return false;
-    if (confirmed) {
-      if (key === "y") confirmed();
+    if (this.#prompt) {
+      if (!this.#prompt.press(pressed)) this.#prompt = undefined;
     } else if (key === "q" && this.#screen === this.#tree) return false;
     else if (key === "q" || key === "escape") this.#screen = this.#tree;
     else if (key === "ctrl-l") this.#terminal.forget();
     else if (key in moves) this.#screen.move(moves[key as keyof typeof moves]);
     else if (key === "d") this.#act("agents/queue/deliver", {}, "Every agent with work is awake.");
-    else if (key === "enter" || key === "l") {
-      this.#screen = selected ? new LogScreen(selected) : this.#tree;
+    else if (isQuestion(selected)) this.#answer(key, selected);
+    else if (selected && (key === "enter" || key === "l")) {
+      this.#screen = new LogScreen(selected);
       await this.#screen.refresh?.(this.#context);
     } else if (selected) await this.#steer(key, selected.address);
     this.draw();
     return true;
   }
 
+  /** Every key that answers first opens the question, so that nobody answers one unseen. */
+  #answer(key: string, question: Question): void {
+    const { id, kind, agent_instance_hierarchy: agent } = question;
+    if (!["enter", "l", ...kind === "question" ? "r" : "yAn"].includes(key)) return;
+    const screen = this.#screen instanceof QuestionScreen
+      ? this.#screen
+      : new QuestionScreen(question);
+    this.#screen = screen;
+    this.draw();
+    const send = (path: keyof typeof COMMANDS, request: object, done: string): void => {
+      this.#screen = this.#tree;
+      this.#act(path, { id, ...request }, done);
+    };
+    if (key === "r") {
+      this.#prompt = textInput(
+        "Reply:",
+        (text) => send("agents/reply", { text }, `Replied to ${agent}.`),
+      );
+    } else if (key === "n") {
+      this.#prompt = textInput(
+        "Deny, with a reason if you like:",
+        (text) => send("agents/deny", { text }, "Denied."),
+      );
+    } else if (key === "y" || key === "A") {
+      const always = key === "A";
+      if (!screen.isRead) this.#status = [["Scroll through the whole call first.", "warn"]];
+      else {
+        this.#prompt = confirmation(
+          `Allow this call ${always ? "from now on" : "once"}?`,
+          () => send("agents/approve", { always }, "Approved."),
+        );
+      }
+    }
+  }
+
   async #steer(key: string, agent: string): Promise<void> {
     if (key === "r") this.#act("agents/resume", { agent }, `Resumed ${agent}.`);
     else if (key === "s") {
-      this.#status = [[visible(`Stop ${agent}? Its mail is kept. y/n`), "warn"]];
-      this.#confirmed = () => this.#act("agents/stop", { agent }, `Stopped ${agent}.`);
+      this.#prompt = confirmation(
+        `Stop ${agent}? Its mail is kept.`,
+        () => this.#act("agents/stop", { agent }, `Stopped ${agent}.`),
+      );
     } else if (key === "a") {
       this.#terminal.giveBack();
       await this.#act("agents/attach", { agent }, `Back from ${agent}.`);
@@ -95,8 +138,7 @@ class LiveView {
     this.#status = [["Working…", "dim"]];
     const action = run().catch(causeOf).then((problem) => {
       this.#actions.delete(action);
-      // A question on the screen must stay the one that `y` answers.
-      if (!this.#confirmed) this.#status = [[visible(problem ?? done), problem ? "bad" : "good"]];
+      this.#status = [[visible(problem ?? done), problem ? "bad" : "good"]];
       this.#acted.ring();
     });
     this.#actions.add(action);

@@ -1,22 +1,30 @@
 // The person's terminal, taken over and given back.
 import type { Size } from "../pretty/terminal_size.ts";
-import { clipLine, paint } from "../pretty/text.ts";
+import { clipLine, type Line, paint } from "../pretty/text.ts";
 import { attempt } from "../util/files.ts";
-import type { Line } from "../pretty/text.ts";
 
 // The other screen, no cursor, and no wrapping: a terminal may count a character wider than we do.
-const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l";
-const GIVE_BACK = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+// A paste comes between marks, so that none of it is taken for a key.
+const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
+const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
+const GIVE_BACK = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 // deno-lint-ignore no-control-regex
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)|[^]/gu;
 const KEY_NAMES: Record<string, string> = {
   ...{ "\r": "enter", "\n": "enter", "\x1b": "escape", "\x03": "ctrl-c", "\x0c": "ctrl-l" },
+  ...{ "\x7f": "backspace", "\b": "backspace", "\x15": "ctrl-u" },
   ...{ "\x1b[A": "up", "\x1bOA": "up", k: "up", "\x1b[B": "down", "\x1bOB": "down", j: "down" },
   ...{ "\x1b[5~": "page-up", "\x1b[6~": "page-down", " ": "page-down" },
   ...{ "\x1b[H": "home", "\x1bOH": "home", "\x1b[1~": "home", g: "home" },
   ...{ "\x1b[F": "end", "\x1bOF": "end", "\x1b[4~": "end", G: "end" },
 };
+
+/** A key by its name, with what it would type. */
+export interface Key {
+  name: string;
+  text: string;
+}
 
 function write(text: string): void {
   const bytes = new TextEncoder().encode(text);
@@ -65,11 +73,22 @@ export class Terminal implements Disposable {
   }
 
   /** The keys pressed, until input ends. Nothing is read while the caller is busy with one. */
-  async *keys(): AsyncGenerator<string> {
-    const buffer = new Uint8Array(1024);
+  async *keys(): AsyncGenerator<Key> {
+    const buffer = new Uint8Array(1 << 16);
+    const decoder = new TextDecoder();
+    let pasted: string | undefined;
     for (let length; (length = await Deno.stdin.read(buffer).catch(() => null));) {
-      for (const [key] of new TextDecoder().decode(buffer.subarray(0, length)).matchAll(KEY)) {
-        yield KEY_NAMES[key] ?? key;
+      const typed = decoder.decode(buffer.subarray(0, length), { stream: true });
+      for (const [key] of typed.matchAll(KEY)) {
+        if (key === PASTE.start) pasted = "";
+        // Ctrl-C, in case the mark of the end is lost.
+        else if (pasted === undefined || key === "\x03") {
+          yield { name: KEY_NAMES[key] ?? key, text: /\p{Cc}/u.test(key) ? "" : key };
+        } else if (key !== PASTE.end) pasted += key;
+        else {
+          yield { name: "paste", text: pasted.replace(/\r\n?/g, "\n") };
+          pasted = undefined;
+        }
       }
     }
   }

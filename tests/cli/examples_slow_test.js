@@ -5,6 +5,7 @@ import { FIRST_STEPS } from "../../lib/cli/help.ts";
 import { TABLE } from "../../lib/cli/table.ts";
 import { TASKS } from "../../lib/cli/tasks.ts";
 import { loadCommands } from "../../lib/requests/command.ts";
+import { askApproval } from "../support/approval.js";
 import { fleetTest, PATH, ROUSE } from "../support/fleet.js";
 import { repository, sh } from "../support/git.js";
 import { hostsTest, server } from "../support/hosts.js";
@@ -20,6 +21,11 @@ const FLEET = `
   rouse spawn lead/flaky --max-attempts 1 -- sh -c 'test -e mended'`;
 const DEAD =
   "for i in 4 5 6; do rouse enqueue cli $i; done; rouse send lead/flaky x --wait || true";
+const ASKED = `rouse enqueue cli 4; rouse enqueue cli 5; rouse spawn asker x -- rouse ask Why?
+  rouse wait || true`;
+const IN_TURN =
+  `rouse spawn asker x -- sh -c 'echo $ROUSE_TURN > turn; until [ -n "$(rouse questions)" ]; do sleep 0.1; done'
+  until [ -s turn ]; do sleep 0.1; done; export ROUSE_TURN=$(cat turn)`;
 const INITIALIZE = JSON.stringify({
   ...{ jsonrpc: "2.0", id: 1, method: "initialize" },
   params: {
@@ -47,6 +53,14 @@ const EXPECTED = {
   "agents/queue/open": [/^41 tests passed$/],
   "agents/queue/delete": [/"withdrawn"/, "for i in 4 5 6 7; do rouse enqueue tester $i; done"],
   "agents/queue/retry": [/"id":"7".*"pending"/, DEAD],
+  "agents/queue/thread": [/\| Plan it\n[^]*\| Again\n[^]*Thread 2: 2 messages, 2 turns/],
+  "agents/queue/clock": [/^$/],
+  "agents/ask": [/"Question".*Which database/, IN_TURN],
+  "agents/questions": [/"Question"/, ASKED],
+  "agents/reply": [/"Queued".*cli\/asker/, ASKED],
+  "alerts": [/"to":"cli\/pager"/, "rouse spawn pager -- true"],
+  "report": [/41 tests passed[^]*3 agents, 3 turns/],
+  "install/timer": [/deliver/],
   "whoami": [/^cli$/],
   "claims/acquire": [/"Claim".*src\/parser/],
   "claims/release": [/"ClaimReleased"/, "rouse claims acquire src/parser"],
@@ -66,7 +80,7 @@ const EXPECTED = {
   "mcp": [/"serverInfo"/, "", `${INITIALIZE}\n`],
   "completions": [/complete .*rouse/],
 };
-const RUN_ALONE = ["agents/attach", "store/copy"];
+const RUN_ALONE = ["agents/attach", "store/copy", "agents/approve", "agents/deny", "agents/grants"];
 
 const COMMANDS = new Map(await loadCommands(TABLE));
 
@@ -108,6 +122,18 @@ modelTest("the example of attach opens the conversation", async (fleet, model) =
   const script = COMMANDS.get("agents/attach").example.replace("rouse", '"$0"');
   await (await openTerminal(fleet, script, { rows: 40 })).shows(/Claude Code[^]*Looks good\./);
 }, NEEDS_TMUX);
+
+fleetTest("the examples of approve, grants and deny decide a call", async (fleet) => {
+  const example = (name) => sh(fleet, fleet.dir, COMMANDS.get(`agents/${name}`).example);
+  await sh(fleet, fleet.dir, "for i in 1 2 3 4 5; do rouse enqueue cli $i; done");
+  await askApproval(fleet, "a", 'Bash {"command":"npm test"}');
+  await sh(fleet, fleet.dir, 'cp -a "$ROUSE_HOME" saved');
+  assertMatch(await example("approve"), /"Grant".*npm test/);
+  assertMatch(await example("grants"), /"GrantRevoked"/);
+  await fleet.quiet();
+  await sh(fleet, fleet.dir, 'rm -r "$ROUSE_HOME"; mv saved "$ROUSE_HOME"');
+  assertMatch(await example("deny"), /"Queued"/);
+}, { env });
 
 hostsTest("the example of store copy moves a fleet", async ({ a, database }) => {
   const DATABASE_URL = `postgres://rouse@127.0.0.1:${server.port}/${database}`;
