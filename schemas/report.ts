@@ -56,6 +56,8 @@ export const AgentReport = z.strictObject({
   turns: count,
   /** How many turns had each outcome. */
   outcomes: z.record(z.string(), count),
+  /** How many each model ran, by `RUNNER` or `RUNNER:MODEL`. */
+  ran_by: z.record(z.string(), count),
   working_ms: count,
   /** By the reason of a `Waiting`, or `blocked`, `held`, `stopped` or `question`. */
   waited_ms: z.record(z.string(), count),

@@ -10,7 +10,24 @@ modelTest("a team finishes after all owners are killed and one deliver", async (
   const shown = [];
   await night(fleet, model, (text) => shown.push(text));
   assert(shown.some((text) => text.startsWith("4 agents: 4 stalled.")), shown.join("\n"));
-  assertMatch(shown.at(-1), /^5 agents: 5 idle\..*The branch greeting is ready.*Hello, night!/s);
+  assertMatch(shown.at(-1), /^Needs you.*The branch greeting is ready.*Hello, night!.*5 agents/s);
+
+  for (
+    const fact of [/! Refused: Bash: npm test/, /Uncommitted: IDEAS\.md/, /✗ Message \d+ is dead/]
+  ) {
+    assertMatch(shown.at(-1), fact);
+  }
+  const report = await fleet.ok(["report"]);
+  const of = (name) => report.findLast((it) => it.agent_instance_hierarchy === `cli/lead/${name}`);
+  assertEquals(
+    [
+      report[0].kind,
+      of("parser").caveats,
+      of("greeter").worktree.uncommitted,
+      of("reviewer").dead_count,
+    ],
+    ["dead_mail", ["Refused: Bash: npm test"], ["IDEAS.md"], 1],
+  );
 
   const agents = await fleet.ok(["ls"]);
   assertEquals(
@@ -36,6 +53,7 @@ modelTest("a team finishes after all owners are killed and one deliver", async (
       "lead > docs: done 2",
       "lead > greeter: done 2",
       "lead > parser: done 3",
+      "lead > reviewer: dead 1",
       "lead > reviewer: done 1",
     ],
   );
@@ -48,7 +66,7 @@ modelTest("a team finishes after all owners are killed and one deliver", async (
     const bad = turns.filter((it) => it.outcome === "failed" || it.denied_tools);
     troubled.push(...bad.map(({ reason }) => `${short(agent)}: ${reason?.slice(0, 9)}`));
   }
-  assertEquals(troubled, ["parser: The check"]);
+  assertEquals(troubled, ["parser: The check", "reviewer: stream di"]);
 });
 
 modelTest("a session delegates, and tomorrow's session has the answer", async (fleet, model) => {

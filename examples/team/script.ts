@@ -11,6 +11,9 @@ const PARSE = { wrong: "name=$1\n", right: "name=${1:-world}\n" };
 const GREET = '. ./parse.sh\necho "Hello, $name!"\n';
 const DOCS = "Run `sh greet.sh NAME`.\n";
 
+/** A task that the vendor's content filter cuts off, so that its message dies. */
+const FILTERED = "Review the licence too.";
+
 const call = (name: string, input: object): Step => ({ tool: `rouse/${name}`, input });
 const mail = (to: string, text: string): Step => call("message", { to, text, id: `to ${to}` });
 const commit = (file: string): Step => ({ shell: `git add ${file} && git commit -qm ${file}` });
@@ -33,14 +36,16 @@ const PARTS: Record<string, Line[]> = {
       permissions: "read-only",
       text: "Review the greeting.",
     }),
-    (transcript) => {
-      const verdict = answerOf("reviewer", transcript);
-      return verdict ? { say: `The branch greeting is ready. ${verdict}` } : null;
-    },
+    (transcript) => answerOf("reviewer", transcript) ? mail("reviewer", FILTERED) : null,
+    (transcript) =>
+      transcript.includes("cli/lead/reviewer is dead")
+        ? { say: `The branch greeting is ready. ${answerOf("reviewer", transcript)}` }
+        : null,
   ],
   parser: [
     { tool: "Write", input: { file_path: "parse.sh", content: PARSE.wrong } },
     MIDWAY,
+    { shell: "npm test" },
     commit("parse.sh"),
     { say: "parse.sh is committed." },
     // It mends only what its check has told it of.
@@ -55,6 +60,7 @@ const PARTS: Record<string, Line[]> = {
     { shell: `cat >greet.sh <<'END'\n${GREET}END` },
     MIDWAY,
     commit("greet.sh"),
+    { shell: "echo 'Try other languages.' >IDEAS.md" },
     { say: "greet.sh is committed." },
   ],
   docs: [
@@ -87,6 +93,7 @@ export class Script {
   /** The answer to one request of any agent. */
   respond({ transcript }: ModelRequest): Step {
     const name = transcript.match(/You are the agent [\w/]*\/(\w+),/)![1]!;
+    if (name === "reviewer" && transcript.includes(FILTERED)) return { refuse: true };
     for (let place = this.#places.get(name) ?? 0;; place++) {
       const line = PARTS[name]![place] ?? { say: "Noted." };
       if (line === MIDWAY) {

@@ -42,7 +42,12 @@ export function agentColumns<Row extends Named>(
 ): Column<Row>[] {
   return [
     { title: "AGENT", cell: ({ label }) => visible(label) },
-    { title: "RUNNER", cell: ({ agent }) => visible(agent.runner ?? ""), spare: 5 },
+    {
+      title: "RUNNER",
+      cell: ({ agent }) =>
+        visible([agent.runner, agent.fallback?.runner].filter(Boolean).join("→")),
+      spare: 5,
+    },
     {
       title: "STATE",
       cell: ({ agent }) => agent.runner ? agent.state : "mailbox",

@@ -1,5 +1,6 @@
 // How each type of item reads. One that is not here is shown by its fields.
 import type { ItemTypes } from "../../schemas/items.ts";
+import { ranByText } from "../logs/turn_facts.ts";
 import { threadText, totalsText } from "../report/wording.ts";
 import { dollars, relative, when } from "../util/amounts.ts";
 import { counted, visible } from "../util/text.ts";
@@ -33,7 +34,20 @@ function limitOf(key: string, amount: number | null | undefined): string {
 /** The renderings, by type. */
 export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]> } = {
   Agent: agentTable,
-  AgentCreated: says(({ runner, cwd }, agent) => `Created ${agent} (${runner}) in ${cwd}`, "dim"),
+  AgentCreated: each((
+    { runner, cwd, fallbacks = [], agent_instance_hierarchy: agent },
+    { cells },
+  ) => [
+    ...sentence(visible(`Created ${agent} (${runner}) in ${cwd}`), cells, "dim"),
+    ...fallbacks.flatMap((it) =>
+      sentence(visible(`With the fallback ${ranByText(it)}: ${it.allows}`), cells)
+    ),
+  ]),
+  AgentForked: says(({ from, conversation, reason }, agent) =>
+    `Forked ${from} as ${agent}, with ${
+      conversation === "copy" ? "a copy of" : "a briefing on"
+    } its conversation. ${reason ?? ""}`
+  ),
   AgentActive: says((_, agent) => `${agent} is already awake.`, "dim"),
   AgentSpawned: says((_, agent) => `Woke ${agent}.`, "dim"),
   AllAgentsActive: says(() => "Every agent with work is awake.", "dim"),

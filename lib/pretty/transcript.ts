@@ -1,9 +1,9 @@
 // One agent's stream as a conversation. Our own lines begin at the margin, and the agent's never do.
 import type { Message } from "../../schemas/mail.ts";
 import type { TurnEnded } from "../../schemas/stream.ts";
-import { caveatsOf } from "../logs/caveats.ts";
 import { Conversation, type Step } from "../logs/conversation.ts";
 import type { Logged } from "../logs/tail.ts";
+import { caveatsOf, ranByText } from "../logs/turn_facts.ts";
 import { age, when, wholeSpendOf } from "../util/amounts.ts";
 import { counted, oneLine } from "../util/text.ts";
 import type { ToolCall } from "../vendors/tool_calls.ts";
@@ -84,7 +84,12 @@ export class Transcript {
     const wasSaid = this.#lastSaid !== undefined &&
       (ended.truncated || result?.trimEnd().endsWith(this.#lastSaid.trimEnd()));
     this.#startedAt = this.#lastSaid = undefined;
-    const facts = [`turn ${turn} ${outcome.replace("_", " ")}`, took, wholeSpendOf(usage)];
+    const facts = [
+      `turn ${turn} ${outcome.replace("_", " ")}`,
+      ranByText(ended),
+      took,
+      wholeSpendOf(usage),
+    ];
     const text = facts.filter(Boolean).join(", ") + (reason ? `: ${reason}` : "");
     return [
       ...result?.trim() && !wasSaid ? indented(result, cells, ["  "]) : [],

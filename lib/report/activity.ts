@@ -2,7 +2,7 @@
 import type { Usage } from "../../schemas/parts.ts";
 import type { AgentReport } from "../../schemas/report.ts";
 import type { Row } from "../agents/overview.ts";
-import { caveatsOf } from "../logs/caveats.ts";
+import { caveatsOf, ranByText } from "../logs/turn_facts.ts";
 import { type Pause, pausesSince } from "../store/pauses.ts";
 import type { Store } from "../store/store.ts";
 import { turnsSince } from "../store/turns.ts";
@@ -22,6 +22,8 @@ export interface TurnSpan extends Period {
   /** `running` for an open one. */
   outcome: string;
   reason?: string;
+  /** Empty if it is not known. */
+  ranBy: string;
   hasCaveats?: boolean;
   usage?: Usage;
   messageIds: number[];
@@ -55,13 +57,21 @@ export async function activityOf(
     turns.push({
       ...{ turn, outcome, usage, from: Math.max(history?.started_at ?? to, period.from), to },
       reason: ended.reason && shortened(ended.reason, MOST.reason),
+      ranBy: ranByText(ended),
       hasCaveats: own.length > 0,
       messageIds: history?.message_ids ?? [],
     });
   }
   if (agent.state === "running" && record.turnId && turns.at(-1)?.turn !== record.turns) {
     const from = Math.max(record.turn!.startedAt, period.from);
-    turns.push({ turn: record.turns, outcome: "running", from, to: period.to, messageIds: [] });
+    turns.push({
+      turn: record.turns,
+      outcome: "running",
+      ranBy: "",
+      from,
+      to: period.to,
+      messageIds: [],
+    });
   }
   const pauses = await pausesSince(store, record, period.from);
   // An owner of an older release ends a pause and does not note that.

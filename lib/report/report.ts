@@ -103,6 +103,7 @@ async function entriesOf(context: Context, rows: Row[], period: Period): Promise
       ...{ runner, state, last_turn, ...next_due_at && { next_due_at } },
       turns: turns.length,
       outcomes: tally(turns, ({ outcome }) => outcome),
+      ran_by: tally(turns.filter(({ ranBy }) => ranBy), ({ ranBy }) => ranBy),
       working_ms: turns.reduce((sum, turn) => sum + lengthOf(turn), 0),
       waited_ms: tally(waits, ({ reason }) => reason, lengthOf),
       usage: turns.map(({ usage }) => usage).reduce<Usage | null>(addUsage, null),

@@ -45,6 +45,7 @@ blockquote {
 .needs code { padding: .1em .35em; border-radius: 4px; background: var(--page); user-select: all; }
 
 .timeline { display: grid; grid-template-columns: fit-content(30%) minmax(0, 1fr); column-gap: .8rem; }
+.timeline ul { overflow: hidden; }
 .timeline li, .spend a { overflow: hidden; text-overflow: ellipsis; white-space: pre; }
 .timeline li { height: var(--lane); line-height: var(--lane); font-size: .87rem; }
 .axis { display: flex; justify-content: space-between; grid-column: 2; font-size: .75rem; white-space: nowrap; }
@@ -60,6 +61,7 @@ svg line { stroke: currentColor; }
 .spend span { text-align: right; font-variant-numeric: tabular-nums; }
 
 .agents { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); gap: .6rem; }
+.agents article { min-width: 0; }
 .agents article:target { border-color: var(--link); }
 .agents li { font-size: .9rem; }
 summary { padding: .35rem 0; cursor: pointer; }

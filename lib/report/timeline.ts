@@ -34,8 +34,13 @@ function kindOf({ outcome, hasCaveats }: TurnSpan): Mark["kind"] {
 }
 
 /** A turn in words. */
-export function turnText({ turn, outcome, from, to, usage, reason }: TurnSpan): string {
-  const facts = [`Turn ${turn} ${outcome.replace("_", " ")}`, age(to - from), wholeSpendOf(usage)];
+export function turnText({ turn, outcome, ranBy, from, to, usage, reason }: TurnSpan): string {
+  const facts = [
+    `Turn ${turn} ${outcome.replace("_", " ")}`,
+    ranBy,
+    age(to - from),
+    wholeSpendOf(usage),
+  ];
   return facts.filter(Boolean).join(", ") + (reason ? `: ${reason}` : "");
 }
 

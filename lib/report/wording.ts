@@ -14,12 +14,19 @@ function listed(names: string[], count: number, most: number): string {
 }
 
 /** An agent's turns, time and spend. */
-export function workText({ turns, outcomes, working_ms, usage }: AgentReport): string {
+export function workText(report: AgentReport): string {
+  const { runner, turns, outcomes, ran_by, working_ms, usage } = report;
   if (turns === 0) return "No turns in this period.";
   const others = Object.entries(outcomes).filter(([outcome]) => outcome !== "ok")
     .map(([outcome, count]) => `${count} ${words(outcome)}`);
   const work = `${counted(turns, "turn")}${others.length > 0 ? ` (${joined(others)})` : ""}`;
-  return `${joined([`${work} in ${age(working_ms)}`, wholeSpendOf(usage)])}.`;
+  const runners = Object.entries(ran_by);
+  const isAllItsOwn = runners.length < 2 &&
+    runners.every(([name]) => name.split(":")[0] === runner);
+  const who = isAllItsOwn
+    ? ""
+    : ` Run by ${joined(runners.map(([name, count]) => `${name} (${count})`))}.`;
+  return `${joined([`${work} in ${age(working_ms)}`, wholeSpendOf(usage)])}.${who}`;
 }
 
 /** How long it waited and why, if that was a second or more; and when its next mail is due. */

@@ -80,7 +80,15 @@ const EXPECTED = {
   "mcp": [/"serverInfo"/, "", `${INITIALIZE}\n`],
   "completions": [/complete .*rouse/],
 };
-const RUN_ALONE = ["agents/attach", "store/copy", "agents/approve", "agents/deny", "agents/grants"];
+const RUN_ALONE = [
+  "agents/attach",
+  "agents/fork",
+  "agents/map",
+  "store/copy",
+  "agents/approve",
+  "agents/deny",
+  "agents/grants",
+];
 
 const COMMANDS = new Map(await loadCommands(TABLE));
 
@@ -122,6 +130,22 @@ modelTest("the example of attach opens the conversation", async (fleet, model) =
   const script = COMMANDS.get("agents/attach").example.replace("rouse", '"$0"');
   await (await openTerminal(fleet, script, { rows: 40 })).shows(/Claude Code[^]*Looks good\./);
 }, NEEDS_TMUX);
+
+modelTest("the examples of fork and map get answers", async (fleet, model) => {
+  const example = (name) =>
+    sh(
+      fleet,
+      fleet.dir,
+      `PATH="${dirname(ROUSE)}:$PATH"; ${COMMANDS.get(`agents/${name}`).example}`,
+    );
+  model.respond = () => ({ say: "Looks good." });
+  await spawnModel(fleet, "reviewer", "claude");
+  await ask(fleet, "reviewer", "Review it");
+  assertMatch(await example("fork"), /"AgentForked"[^]*"Answer".*Looks good/);
+  await fleet.spawn("editor", "true");
+  fleet.write("files.txt", "a.md\n");
+  assertMatch(await example("map"), /"MapResult".*a\.md.*Looks good/);
+});
 
 fleetTest("the examples of approve, grants and deny decide a call", async (fleet) => {
   const example = (name) => sh(fleet, fleet.dir, COMMANDS.get(`agents/${name}`).example);

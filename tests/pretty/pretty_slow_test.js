@@ -102,7 +102,7 @@ for (const [runner, [failing, forbidden]] of Object.entries(ENDINGS)) {
       "• rouse/list → done",
       "  All done.",
     ]);
-    assertMatch(lines[7], /^── turn 1 ok, \w+, .*tokens$/);
+    assertMatch(lines[7], /^── turn 1 ok, .*\ds, .*tokens$/);
     assertStringIncludes(stdout, `\n${forbidden}`);
     assert(!stdout.includes('{"'), stdout);
   });
