@@ -61,6 +61,7 @@ const EXPECTED = {
   "alerts": [/"to":"cli\/pager"/, "rouse spawn pager -- true"],
   "report": [/41 tests passed[^]*3 agents, 3 turns/],
   "install/timer": [/deliver/],
+  "up": [/"TeamChange".*helper/, `printf '[agents.helper]\\ncommand = ["true"]' > rouse.toml`],
   "whoami": [/^cli$/],
   "claims/acquire": [/"Claim".*src\/parser/],
   "claims/release": [/"ClaimReleased"/, "rouse claims acquire src/parser"],
