@@ -11,6 +11,7 @@ export const STYLE = `
   --ok: light-dark(#1a7f4b, #4cc38a);
   --bad: light-dark(#c2262e, #ff8080);
   --warn: light-dark(#8f5c00, #e8b04b);
+  --amber: #e5a117;
   --wait: light-dark(#b9c2cd, #566272);
   --lane: 28px;
 }
@@ -33,7 +34,7 @@ blockquote {
   margin: .35rem 0; padding-left: .7rem; border-left: 3px solid var(--rule); white-space: pre-wrap;
 }
 .answer { border-color: var(--ok); }
-.dim { color: var(--dim); }
+.dim, .idle { color: var(--dim); }
 .ok, .done { color: var(--ok); }
 .running { color: var(--link); }
 .bad, .dead, .blocked, .stalled { color: var(--bad); }
@@ -41,8 +42,8 @@ blockquote {
 .wait { color: var(--wait); }
 .card { padding: .75rem 1rem; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
 .tag { padding: 0 .5em; border: 1px solid; border-radius: 1em; font-size: .78rem; font-weight: 500; white-space: nowrap; }
-.needs > li { margin-bottom: .5rem; border-left: 4px solid var(--warn); white-space: pre-wrap; }
-.needs code { padding: .1em .35em; border-radius: 4px; background: var(--page); user-select: all; }
+.needs > li { margin-bottom: .5rem; border-left: 4px solid var(--amber); white-space: pre-wrap; }
+.needs code { display: inline-block; padding: .1em .35em; border-radius: 4px; background: var(--page); user-select: all; }
 
 .timeline { display: grid; grid-template-columns: fit-content(30%) minmax(0, 1fr); column-gap: .8rem; }
 .timeline ul { overflow: hidden; }
@@ -52,6 +53,7 @@ blockquote {
 .timeline svg { overflow: visible; }
 svg rect, svg circle { fill: currentColor; }
 svg line { stroke: currentColor; }
+.timeline .warn { color: var(--amber); }
 .rule { color: var(--rule); }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1rem; grid-column: 1 / -1; margin-top: .6rem; font-size: .8rem; }
 .legend i { display: inline-block; width: .8em; height: .8em; margin-right: .35em; border-radius: 2px; background: currentColor; }

@@ -16,8 +16,8 @@ const KINDS = {
   wait: "waiting or halted",
   ok: "turn",
   running: "running",
-  warn: "turn with caveats, or put off",
-  bad: "failed turn",
+  warn: "with caveats, interrupted or put off",
+  bad: "failed",
 };
 
 interface Mark extends Period {

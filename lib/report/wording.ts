@@ -47,7 +47,7 @@ export function branchText(worktree: WorktreeState): string {
     counted(diffstat.files, "file"),
     `+${diffstat.insertions} -${diffstat.deletions}`,
   ]);
-  const others = also_on.length > 0 ? `, but also on ${listed(also_on, also_on.length, 3)}` : "";
+  const others = also_on.length > 0 ? `; also on ${listed(also_on, also_on.length, 3)}` : "";
   const place = !merged
     ? `Not merged into ${base} (${ahead} ahead)${others}.`
     : commit_count > 0
