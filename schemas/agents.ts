@@ -59,6 +59,8 @@ export const Agent = z.strictObject({
     worktree: z.nullable(z.string()),
     fallback: z.optional(z.array(z.string())),
     check: z.optional(z.string()),
+    ask: z.optional(z.literal(true)),
+    allow: z.optional(z.array(z.string())),
   })),
 });
 export type Agent = z.infer<typeof Agent>;

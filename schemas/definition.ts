@@ -77,6 +77,10 @@ export interface Definition {
   permissions: Permissions;
   /** A command for `sh` that must succeed before mail is done. */
   check?: string;
+  /** Set if its model may ask questions, and its refused calls are put to the person. */
+  ask?: true;
+  /** Commands that its model may run whatever its permissions, with any further arguments. */
+  allow?: string[];
   /** The setup of the worktrees that it and the agents below it ask for. */
   setup_workers?: string;
   /** The names of the variables by which its creator paid for models. It inherits no others. */

@@ -16,6 +16,7 @@ import type { Runner } from "../runners/runner.ts";
 import { byteLength } from "../util/bytes.ts";
 import { readEnvFile } from "../util/env_file.ts";
 import { fileSource, readText } from "../util/text_file.ts";
+import { ASKING, askingOf } from "./asking.ts";
 import { setFallbacks } from "./fallbacks.ts";
 
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
@@ -75,6 +76,7 @@ export const DEFINITION = {
     "COMMAND",
     "Mail is done only if this succeeds after the turn. It runs with sh, outside any sandbox.",
   ),
+  ...ASKING,
   setup_workers: option(
     clearable,
     "COMMAND",
@@ -147,6 +149,7 @@ export async function define(
   };
   const check = options.check ?? old?.check;
   if (check) definition.check = check;
+  Object.assign(definition, askingOf(context, options, { definition, runner: traits, old }));
   const setupWorkers = options.setup_workers ?? old?.setup_workers;
   if (setupWorkers) definition.setup_workers = setupWorkers;
   if (given(options.env_file)) {

@@ -65,6 +65,8 @@ function optionsOf(definition: Definition, kind: Kind): Agent["options"] {
     worktree: definition.worktree?.branch ?? null,
     ...(definition.fallbacks && { fallback: definition.fallbacks.map(fallbackText) }),
     check: definition.check,
+    ask: definition.ask,
+    allow: definition.allow,
   };
 }
 

@@ -17,6 +17,7 @@ import { judge, type Judged } from "./acceptance.ts";
 import { briefingFor } from "./briefing.ts";
 import { closingOf, NotStarted } from "./closing.ts";
 import type { Context } from "./context.ts";
+import { permit } from "./permitting.ts";
 import { runnerContext } from "./runner_context.ts";
 
 const STDERR_TAIL = 500;
@@ -92,6 +93,7 @@ export async function runTurn(
       adopted: open.adopted,
       say: (text, truncated) => log.text("Text", hideToken(text), truncated),
       event: (json) => log.event(hideToken(json)),
+      permit: (call) => permit(context, id, call),
       async tools(): Promise<TurnTools> {
         const surroundings = await context.nested(turn.env, cwd);
         tools ??= held.use(await context.serveTools({ agent, surroundings }).catch(notStarted));

@@ -80,8 +80,9 @@ export async function confineSpawn(request: Spawn, client: Client): Promise<Spaw
   }
   if (request.check && !definition?.check) throw notPermitted("with your check", "you have none");
   const check = request.check ? definition!.check : null;
+  const { ask, allow } = definition ?? {};
   // Its key may be there, without which a worker could not log in.
-  return { ...request, cwd, permissions, check, env_file: definition?.env_file };
+  return { ...request, cwd, permissions, check, ask, allow, env_file: definition?.env_file };
 }
 
 /** Throws if a read-only caller would remove a worktree. */

@@ -10,6 +10,7 @@ import { sessionEnvironment } from "../vendors/sessions.ts";
 import type { ClientOf } from "./client.ts";
 import { CodexScripts } from "./codex_scripts.ts";
 import { Door, Refusal, tooLong } from "./door.ts";
+import { permissionPrompt } from "./permission_prompt.ts";
 import { newServer, track } from "./protocol.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -29,7 +30,8 @@ async function load({ agent }: ToolCaller) {
     import("@modelcontextprotocol/server"),
     import("./tools.ts").then(({ toolsFor }) => toolsFor(agent.definition)),
   ]);
-  return { sdk, offered };
+  const { ask, runner } = agent.definition!;
+  return { sdk, offered: ask && runner === "claude" ? [...offered, permissionPrompt] : offered };
 }
 
 /** Listens on a port of the turn's own. Disposing ends the calls under way, and waits for them. */

@@ -114,6 +114,12 @@ const OFFERS: Record<string, Offer> = {
   },
   open: { path: "agents/queue/open", fields: ["id", "wait", "timeout", "jq"], readOnly: true },
   withdraw: { path: "agents/queue/delete", fields: ["id"] },
+  ask: {
+    path: "agents/ask",
+    fields: ["text"],
+    narrowed: { text: required(z.string(), "", "The question.") },
+    isFor: (definition) => definition?.ask === true,
+  },
   questions: { path: "agents/questions", fields: ["agent"], readOnly: true },
   reply: {
     path: "agents/reply",

@@ -10,6 +10,7 @@ export const runner: Runner = modelRunner((exchange) =>
     // Read plainly, its errors would pass for answers.
     dialect: ({ agentInfo }) => agentInfo?.name === "Copilot" ? new CopilotDialect(exchange) : {},
   }), {
+  asksForApproval: true,
   permissionsCaveat: ({ permissions }) =>
     permissions === "full"
       ? undefined

@@ -1,4 +1,5 @@
 // The tool calls of an ACP agent in one turn: which run, which were refused, and which never asked.
+import { callOf, isAllowed } from "./acp_asking.ts";
 import { choosePermission, WRITING } from "./acp_permissions.ts";
 import { describeCall } from "./caveats.ts";
 import type { Exchange } from "./exchange.ts";
@@ -20,6 +21,9 @@ export class ToolCalls {
   any = false;
   /** True from a refusal until the model does something else. */
   endsInRefusal = false;
+  /** True if the agent is Gemini CLI, which gives a command as its title. */
+  isGemini = false;
+  readonly #approved = new Set<string>();
   readonly #open = new Map<string, acp.ToolCallUpdate>();
 
   constructor(private exchange: Exchange) {}
@@ -32,9 +36,11 @@ export class ToolCalls {
       return void tools.add(call.toolCallId);
     }
     for (const open of [tools, this.#open]) open.delete(call.toolCallId);
-    // At this level no write is ever allowed, so one that was done had no leave.
+    // At this level only a person allows a write, so any other that was done had no leave.
     const wrote = call.status === "completed" && WRITING.includes(call.kind ?? "");
-    if (!wrote || definition.permissions !== "read-only") return;
+    if (!wrote || definition.permissions !== "read-only" || this.#approved.has(call.toolCallId)) {
+      return;
+    }
     const reason =
       `It is read-only, but wrote without permission (${
         describeCall(nameOf(call), inputOf(call))
@@ -44,12 +50,25 @@ export class ToolCalls {
   }
 
   /** The answer to a request for permission, if any fits. */
-  decide({ toolCall, options }: acp.RequestPermissionRequest): acp.PermissionOption | undefined {
+  async decide(
+    { toolCall, options }: acp.RequestPermissionRequest,
+  ): Promise<acp.PermissionOption | undefined> {
+    const { turn } = this.exchange;
+    const { ask, allow = [] } = turn.definition;
     const call = this.#merge(toolCall);
-    const option = choosePermission(this.exchange.turn.definition, call, options);
+    const option = choosePermission(turn.definition, call, options);
     if (option?.kind.startsWith("allow")) return option;
+    const once = options.find(({ kind }) => kind === "allow_once");
+    const exact = callOf(call, this.isGemini);
+    if (once && isAllowed(allow, call.kind, exact)) return once;
+    const { decision } = once && ask ? await turn.permit(exact) : { decision: "refused" };
+    if (decision === "allowed") {
+      this.#approved.add(call.toolCallId);
+      return once;
+    }
     this.exchange.refuse(nameOf(call), inputOf(call));
-    this.endsInRefusal = true;
+    // A model that has asked is to wait, and not to go on.
+    this.endsInRefusal = decision === "refused";
     return option;
   }
 

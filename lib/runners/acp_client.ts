@@ -75,6 +75,7 @@ export class Client {
         return { outcome: "blocked", reason };
       }
       this.#dialect = this.dialectFor(hello);
+      this.#calls.isGemini = hello.agentInfo?.name === "gemini-cli";
       const session = await this.#open(agent, hello);
       if ("outcome" in session) return session;
       await this.exchange.open(session.sessionId);
@@ -219,8 +220,8 @@ export class Client {
   }
 
   /** Answers a request for permission. */
-  permit(request: acp.RequestPermissionRequest): acp.RequestPermissionResponse {
-    const option = this.#cancelled ? undefined : this.#calls.decide(request);
+  async permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
+    const option = this.#cancelled ? undefined : await this.#calls.decide(request);
     return {
       outcome: option
         ? { outcome: "selected", optionId: option.optionId }

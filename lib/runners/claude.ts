@@ -173,6 +173,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 
 /** The `claude` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
+  asksForApproval: true,
   ...CLAUDE_CODE,
   reports: "cost",
   open: (context, id) => ({

@@ -1,12 +1,12 @@
 import { join } from "@std/path";
-import type { Permissions } from "../../schemas/definition.ts";
+import type { Definition, Permissions } from "../../schemas/definition.ts";
 import { TOOLS_TOKEN } from "../identity/inheritance.ts";
 import { writeAtomically } from "../util/files.ts";
 import {
+  allowedCommands,
   BEARER,
-  COMMITTING,
   hookGroup,
-  mayCommit,
+  PERMISSION_PROMPT,
   TOOL_TIMEOUT_SECONDS,
 } from "../vendors/mcp_server.ts";
 import type { Exchange } from "./exchange.ts";
@@ -17,6 +17,22 @@ const EDIT_TOOLS = "Edit,Write,NotebookEdit";
 // These ask nobody in any mode. One moves the agent to another checkout, and the others change
 // prompts that the person's own session in that directory would run.
 const UNASKED_TOOLS = "EnterWorktree,CronCreate,CronDelete";
+// Claude Code offers these once it has somebody to ask, but they need a person at a terminal.
+const DIALOG_TOOLS = "AskUserQuestion,EnterPlanMode,ExitPlanMode";
+
+/** Has Claude Code put to our tool what it would otherwise refuse. */
+function askingOptions({ permissions, args }: Definition): string[] {
+  const prompt = [
+    `--permission-prompt-tool=mcp__rouse__${PERMISSION_PROMPT}`,
+    `--disallowedTools=${DIALOG_TOOLS}`,
+  ];
+  if (permissions !== "read-only") return [...permissionOptions(permissions), ...prompt];
+  // A rule to ask beats the user's rules to allow. Their own `--settings` would replace it.
+  const edits = args.some((arg) => /^--settings(=|$)/.test(arg))
+    ? `--disallowedTools=${EDIT_TOOLS}`
+    : `--settings=${JSON.stringify({ permissions: { ask: EDIT_TOOLS.split(",") } })}`;
+  return ["--permission-mode=default", `--disallowedTools=${UNASKED_TOOLS}`, edits, ...prompt];
+}
 
 function permissionOptions(permissions: Permissions): string[] {
   // Denied by name too, or a rule in the user's settings would allow them.
@@ -51,11 +67,11 @@ function teamOptions({ definition, directory, rouse }: RunnerContext, tools?: Tu
   writeAtomically(join(plugin, ".claude-plugin", "plugin.json"), '{"name":"rouse-mail"}');
   writeAtomically(join(plugin, "hooks", "hooks.json"), JSON.stringify({ hooks }));
   const mcpServers = { rouse: { ...server, alwaysLoad: true } };
-  const git = mayCommit(definition) ? COMMITTING.map((it) => `Bash(${it}:*)`) : [];
+  const commands = allowedCommands(definition).map((it) => `Bash(${it}:*)`);
   return [
     `--plugin-dir=${plugin}`,
     `--mcp-config=${JSON.stringify({ mcpServers })}`,
-    `--allowedTools=${["mcp__rouse", ...git].join(",")}`,
+    `--allowedTools=${["mcp__rouse", ...commands].join(",")}`,
   ];
 }
 
@@ -64,10 +80,10 @@ function teamOptions({ definition, directory, rouse }: RunnerContext, tools?: Tu
  * option has the `=` form, as several would otherwise swallow the words that follow.
  */
 export function claudeOptions(context: RunnerContext, tools?: TurnTools): string[] {
-  const { model, permissions, args } = context.definition;
+  const { model, permissions, args, ask } = context.definition;
   return [
     ...(model ? [`--model=${model}`] : []),
-    ...permissionOptions(permissions),
+    ...ask && tools ? askingOptions(context.definition) : permissionOptions(permissions),
     ...teamOptions(context, tools),
     ...args,
   ];

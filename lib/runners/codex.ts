@@ -6,6 +6,7 @@ import { attempt } from "../util/files.ts";
 import { mayCommit } from "../vendors/mcp_server.ts";
 import { judge } from "./causes.ts";
 import { abandonedWork, killedWork } from "./caveats.ts";
+import { codexHome } from "./codex_home.ts";
 import { rolloutOf, sandboxRefusals } from "./codex_rollout.ts";
 import { checkCodexTools, codexToolOptions } from "./codex_tools.ts";
 import { byUuid, leftEarly, modelRunner } from "./conversation.ts";
@@ -113,7 +114,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
       ...(resume ? ["resume", resume] : []),
       "-",
     ],
-    { input: escapeSkillMentions(prompt), env: tools.env },
+    { input: escapeSkillMentions(prompt), env: { ...tools.env, ...codexHome(turn) } },
   );
   const exit = await exchange.follow<Event>(child, async (event, line) => {
     turn.event(line);

@@ -31,6 +31,7 @@ export const runner: Runner = modelRunner(
   }),
   {
     vendorCli: "copilot",
+    asksForApproval: true,
     oldestVersion: "1.0.102",
     reports: "tokens",
     open(context, id) {

@@ -4,7 +4,8 @@ import type { Definition, Permissions } from "../../schemas/definition.ts";
 import { shellFor } from "../process/gated.ts";
 import { fileBell, ticks } from "../util/bell.ts";
 import { removeTree, writeAtomically } from "../util/files.ts";
-import { COMMITTING, mayCommit } from "../vendors/mcp_server.ts";
+import { allowedCommands } from "../vendors/mcp_server.ts";
+import { speakAcp } from "./acp_process.ts";
 import { judge } from "./causes.ts";
 import { abandonedWork, describeCall } from "./caveats.ts";
 import { byUuid, leftEarly, modelRunner, overflowed } from "./conversation.ts";
@@ -61,21 +62,28 @@ type Event =
 
 /** What is decided beforehand, for an agent that has less than full permissions. */
 function policyOf(definition: Definition): string {
-  const git = { toolName: "run_shell_command", commandPrefix: COMMITTING, decision: "allow" };
+  const commandPrefix = allowedCommands(definition);
+  const shell = { toolName: "run_shell_command", commandPrefix, decision: "allow" };
   return [
     { toolName: PLAN_TOOL, decision: "deny" },
     { mcpName: "rouse", toolName: "*", decision: "allow" },
-    ...mayCommit(definition) ? [git] : [],
+    ...commandPrefix.length > 0 ? [shell] : [],
   ].flatMap((rule) => [
     "[[rule]]\npriority = 999\n",
     ...Object.entries(rule).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`),
   ]).join("");
 }
 
+function policyOption({ directory, definition }: RunnerContext): string {
+  const policy = join(directory, "policy.toml");
+  writeAtomically(policy, policyOf(definition));
+  return `--admin-policy=${policy}`;
+}
+
 /** What every start of Gemini CLI needs, headless or not, since a resume keeps none of it. */
-function options({ definition: { model, permissions, args } }: RunnerContext): string[] {
+function options({ definition: { model, permissions } }: RunnerContext): string[] {
   const mode = `--approval-mode=${APPROVAL_MODES[permissions]}`;
-  return ["--skip-trust", ...(model ? [`--model=${model}`] : []), mode, ...args];
+  return ["--skip-trust", ...(model ? [`--model=${model}`] : []), mode];
 }
 
 /** What a process writes to a file, as it comes, until the process has exited. */
@@ -92,16 +100,28 @@ async function* tail(path: string, child: TurnProcess): AsyncGenerator<Uint8Arra
   yield* rest();
 }
 
+/** Headless, Gemini CLI asks nobody. Over ACP it does, and keeps the same conversations. */
+function speakAsking(exchange: Exchange): Promise<Verdict> {
+  const { turn } = exchange;
+  return speakAcp(exchange, {
+    args: ["--acp", ...options(turn), policyOption(turn)],
+    env: {
+      GEMINI_CLI_NO_RELAUNCH: turn.env.GEMINI_CLI_NO_RELAUNCH ?? "true",
+      // It would set this by itself for --skip-trust, and that trust is for this agent alone.
+      ROUSE_WAS_GEMINI_CLI_TRUST_WORKSPACE: turn.env.GEMINI_CLI_TRUST_WORKSPACE ?? "",
+    },
+    dialect: () => ({ hasModel: true }),
+  });
+}
+
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
   const restricted = turn.definition.permissions !== "full";
-  const command = [turn.definition.program, "--output-format=stream-json", ...options(turn)];
+  if (restricted && turn.definition.ask) return await speakAsking(exchange);
+  const { program, args } = turn.definition;
+  const command = [program, "--output-format=stream-json", ...options(turn), ...args];
   if (resume) command.push(`--resume=${resume}`);
-  if (restricted) {
-    const policy = join(turn.directory, "policy.toml");
-    writeAtomically(policy, policyOf(turn.definition));
-    command.push(`--admin-policy=${policy}`);
-  }
+  if (restricted) command.push(policyOption(turn));
   // It exits without waiting for a pipe to drain, which would cut off the final event.
   const output = join(turn.directory, "output.jsonl");
   writeAtomically(output, "");
@@ -183,6 +203,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `gemini` runner. */
 export const runner: Runner = modelRunner(byUuid(speak), {
   vendorCli: "gemini",
+  asksForApproval: true,
   oldestVersion: "0.60.0",
   reports: "tokens",
   retention(env) {
@@ -193,7 +214,12 @@ export const runner: Runner = modelRunner(byUuid(speak), {
     return { days, setting: `general.sessionRetention.maxAge in ${file}` };
   },
   open: (context, id) => ({
-    command: [context.definition.program, ...options(context), `--resume=${id}`],
+    command: [
+      context.definition.program,
+      ...options(context),
+      ...context.definition.args,
+      `--resume=${id}`,
+    ],
     env: geminiHome(context),
   }),
 });

@@ -2,24 +2,11 @@
 // Neither is ours to change, so an agent gets a home of links to the user's, plus one extension.
 import { join, resolve } from "@std/path";
 import { type Env, variable } from "../util/environment.ts";
-import { attempt, namesIn, removeTree, writeAtomically } from "../util/files.ts";
+import { attempt, writeAtomically } from "../util/files.ts";
 import { BEARER, byReference, TOOL_TIMEOUT_SECONDS, variableNames } from "../vendors/mcp_server.ts";
 import { removeJson } from "../vendors/settings/json_text.ts";
+import { mirror } from "./mirror.ts";
 import type { RunnerContext, TurnTools } from "./runner.ts";
-
-/** Fills `copy` with links to all that `original` holds, but for one name. */
-function mirror(original: string, copy: string, except: string): void {
-  Deno.mkdirSync(copy, { recursive: true, mode: 0o700 });
-  const isLinked = (name: string): boolean =>
-    attempt(() => Deno.readLinkSync(join(copy, name))) === join(original, name);
-  const names = new Set(attempt(() => namesIn(original)));
-  for (const name of new Set([...names, ...namesIn(copy)])) {
-    if (name === except || (names.has(name) && isLinked(name))) continue;
-    // A file that Gemini CLI made here stays, unless the user has one of that name.
-    if (names.has(name) || isLinked(name)) removeTree(join(copy, name));
-    if (names.has(name)) Deno.symlinkSync(join(original, name), join(copy, name));
-  }
-}
 
 /**
  * Puts a copy in place of the link to the user's settings, if `rouse install` wrote a server there.

@@ -60,6 +60,7 @@ async function speak(exchange: Exchange): Promise<Verdict> {
 /** The `opencode` runner. */
 export const runner: Runner = modelRunner(speak, {
   vendorCli: "opencode",
+  asksForApproval: true,
   oldestVersion: "1.19.5",
   reports: "cost",
   id: /^ses_\w+$/,

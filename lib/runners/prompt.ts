@@ -11,6 +11,12 @@ const INPUTS_ROOM = 250_000;
 const HEADER_ROOM = 120;
 const LEAST_ROOM_AN_INPUT = 240;
 
+const ASKING =
+  'When only the person can decide something, call the tool "ask" and end your turn: ' +
+  "their reply wakes you, and your mail waits for it. A tool call that needs their approval is " +
+  "put to the person, and for now is refused or cancelled. Then too, end your turn, and do not " +
+  "try another way. If their reply approves it, make exactly the same call again.";
+
 /** Tells an agent who it is. Needed once in a conversation, and again when it changes. */
 export function preamble(
   { agent, definition }: Pick<RunnerContext, "agent" | "definition">,
@@ -28,12 +34,19 @@ export function preamble(
       `${TOOLS_GUIDE} To wait for others, end your turn: their mail begins the next. To wake ` +
         'yourself later, call "message" with "to": "." and "in" or "at", and end your turn.',
     );
+    if (definition.ask) paragraphs.push(ASKING);
   }
   if (definition.runner !== "tmux") {
     paragraphs.push(
       "When your turn ends, the commands that you left in the background are killed, and nothing " +
         "but mail wakes you. So wait for all that you need before you answer, and never promise " +
         "to report later.",
+    );
+  }
+  if (definition.allow) {
+    const commands = definition.allow.map((command) => `"${command}"`).join(", ");
+    paragraphs.push(
+      `You may run these commands, each alone and with no shell syntax: ${commands}.`,
     );
   }
   if (definition.instructions) paragraphs.push(`Your instructions:\n${definition.instructions}`);

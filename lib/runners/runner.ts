@@ -3,6 +3,7 @@
 import type { Definition } from "../../schemas/definition.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { Memory, Outcome } from "./outcome.ts";
+import type { Call, Permit } from "./permit.ts";
 
 /** An agent whose lock is held, in or between turns. */
 export interface RunnerContext {
@@ -87,6 +88,8 @@ export interface Turn extends RunnerContext {
   say(text: string, truncated?: boolean): void;
   /** Adds an `Event`. `json` must be one valid JSON object on one line, and is passed on as it is. */
   event(json: string): void;
+  /** For a refused call of an agent with `ask`: lets it through if a person has approved, or asks. */
+  permit(call: Call): Promise<Permit>;
   /** Serves our tools until the turn ends. Each call gives the same. */
   tools(): Promise<TurnTools>;
   /**
@@ -126,6 +129,8 @@ export interface Runner {
   check?(definition: Definition): void | Promise<void>;
   /** Called before mail is taken. Returns when a turn could begin, or with why none can. */
   prepare?(context: RunnerContext): Promise<{ blocked: string } | void>;
+  /** True if `--ask` turns its refused calls into approvals. */
+  asksForApproval?: boolean;
   /** True if a turn outlives its owner, so that the next one goes on with it. */
   adopts?: boolean;
   /** The command that copies a conversation without a model's turn, and how to read the copy's id. */

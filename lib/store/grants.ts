@@ -66,6 +66,20 @@ export function grant(
   });
 }
 
+/**
+ * An agent's grants for one call. None counts before the agent has heard of it, or it would make
+ * the call, and then be told to make it.
+ */
+export function grantsFor(
+  store: Store,
+  agent: { id: number },
+  text: string,
+): Promise<StoredGrant[]> {
+  const unheard = "SELECT 1 FROM messages WHERE messages.id = reply_id AND state = 'pending'";
+  const condition = `agent_id = ? AND text = ? AND NOT EXISTS (${unheard})`;
+  return store.read((sql) => grantsWhere(sql, condition, agent.id, JSON.stringify(text)));
+}
+
 /** The grants of an agent and its descendants, oldest first. */
 export async function listGrants(store: Store, top: string): Promise<StoredGrant[]> {
   return (await store.read((sql) => grantsWhere(sql, "1 = 1")))

@@ -19,6 +19,14 @@ export function mayCommit({ permissions, worktree, cwd }: Definition): boolean {
 /** What such an agent may also run, where it has no sandboxed shell. */
 export const COMMITTING = ["git add", "git commit", "git merge", "git status"];
 
+/** The commands that an agent may run unasked, with any further arguments. */
+export function allowedCommands(definition: Definition): string[] {
+  return [...mayCommit(definition) ? COMMITTING : [], ...definition.allow ?? []];
+}
+
+/** Our tool that stands in for Claude Code's permission dialog. */
+export const PERMISSION_PROMPT = "permission_prompt";
+
 /** A week. A call may wait for other agents, and hosts would give up on it within minutes. */
 export const TOOL_TIMEOUT_SECONDS = 7 * 24 * 3600;
 
