@@ -1,7 +1,6 @@
 // `rouse map` over trivial items.
 import { JOB, pueueTrial } from "./jobs.ts";
 import { checkCount, count, type Group, notRun, times, verdict, versus } from "./measure.ts";
-import { residentMb } from "./memory.ts";
 import { peer } from "./peers.ts";
 import { ROUSE, Sandbox, sleep, textOf } from "./sandbox.ts";
 
@@ -13,13 +12,23 @@ async function timeMap(items: number): Promise<{ ms: number; mb: number }> {
   await using box = new Sandbox();
   await box.rouse("limits");
   const list = box.write("items", Array.from({ length: items }, (_, i) => i).join("\n"));
-  const command = [ROUSE, "map", "m", "{}", "--items", list, `--jobs=${JOBS}`, "--", "sh", "-c", JOB];
+  const command = [
+    ROUSE,
+    "map",
+    "m",
+    "{}",
+    "--items",
+    list,
+    `--jobs=${JOBS}`,
+    "--",
+    "sh",
+    "-c",
+    JOB,
+  ];
   const running = box.toFile(command, '"state":"done"');
   let mb = 0;
   while (!await Promise.race([running, sleep(250)])) {
-    // A child that has not yet become its program shows its parent's memory.
-    const own = box.pids().filter((pid) => !isForkOfOwner(pid));
-    mb = Math.max(mb, own.reduce((sum, pid) => sum + (residentMb(pid) || 0), 0));
+    mb = Math.max(mb, residentTogether(box.pids().filter((pid) => !isFork(pid))));
   }
   const { ms, lines } = await running;
   checkCount("results", lines, items);
@@ -27,7 +36,16 @@ async function timeMap(items: number): Promise<{ ms: number; mb: number }> {
   return { ms, mb };
 }
 
-function isForkOfOwner(pid: number): boolean {
+/** Megabytes. Deno's own code is in memory once, however many processes run it. */
+function residentTogether(pids: number[]): number {
+  const statuses = pids.map((pid) => textOf(`/proc/${pid}/status`));
+  const each = (field: RegExp): number[] => statuses.map((it) => Number(it.match(field)?.[1] ?? 0));
+  const own = each(/^RssAnon:\s*(\d+)/m).reduce((sum, kb) => sum + kb, 0);
+  return (own + Math.max(0, ...each(/^RssFile:\s*(\d+)/m))) * 1024 / 1e6;
+}
+
+/** A child that has not yet become its program shows its parent's memory. */
+function isFork(pid: number): boolean {
   const parent = textOf(`/proc/${pid}/status`).match(/^PPid:\s*(\d+)/m)?.[1];
   return textOf(`/proc/${pid}/cmdline`) === textOf(`/proc/${parent}/cmdline`);
 }

@@ -10,7 +10,7 @@ const SOAK_AGENTS = 8;
 const MOST_GROWTH = 1.05;
 
 /** NaN once the process has gone. */
-export const residentMb = (pid: number): number =>
+const residentMb = (pid: number): number =>
   Number(textOf(`/proc/${pid}/status`).match(/^VmRSS:\s*(\d+) kB/m)?.[1]) * 1024 / 1e6;
 
 async function withAllRunning(): Promise<number> {

@@ -15,6 +15,8 @@ import { sleep } from "../util/time.ts";
 
 // Each item's commits ring the bell, and one look finds many.
 const LEAST_PAUSE_MS = 50;
+// An item that was just given a place has no owner yet. Waking it would start a needless process.
+const HANDOVER_MS = 1000;
 // An answer may have megabytes.
 const ANSWERS_AT_ONCE = 20;
 
@@ -48,6 +50,10 @@ export async function* awaitItems(
     context.progress?.(failures > 0 ? `${done}, ${failures} failed` : done);
     return results;
   };
+
+  const seenAt = new Map<number, number>();
+  const isOverdue = ({ id }: { id: number }): boolean =>
+    performance.now() - seenAt.getOrInsert(id, performance.now()) > HANDOVER_MS;
 
   // Only the first look need cost more for a long list than for a short one.
   let all = true;
@@ -85,7 +91,7 @@ export async function* awaitItems(
     }
     yield waiter.warnings(working, questions);
     await waiter.waitsFor(working);
-    const [error] = await waiter.keepAwake(working, isTimed);
+    const [error] = await waiter.keepAwake(working.filter(isOverdue), isTimed);
     if (error) throw relayedError(error, error.agent_instance_hierarchy ?? pool);
     await sleep(Math.min(pause, 1000), context.signal);
   }
