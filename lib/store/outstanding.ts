@@ -85,6 +85,22 @@ export async function answeredMail(sql: Sql, agent: { id: number }): Promise<Mes
   return settles.filter(({ id }) => !isStep.has(id));
 }
 
+/**
+ * The replies that are parked for these things, where no other mail is. They were steps on the way
+ * for mail that is gone.
+ */
+export function strandedReplies(sql: Sql, dropped: Outstanding[]): Promise<{ id: number }[]> {
+  const isStep = `waiter.state = 'parked' AND waiter.about IS NOT NULL AND (waiter.outcome IS NULL
+    OR EXISTS (SELECT 1 FROM messages sent WHERE sent.id = waiter.about AND sent.until_done = 1))`;
+  return selectForIds(
+    sql,
+    `SELECT DISTINCT message_id AS id FROM outstanding kept WHERE about IN {} AND NOT EXISTS (
+       SELECT 1 FROM outstanding other JOIN messages waiter ON waiter.id = other.message_id
+       WHERE other.about = kept.about AND NOT (${isStep}))`,
+    dropped.map(({ about }) => ({ id: about })),
+  );
+}
+
 /** One thing that a message had outstanding. */
 export interface Outstanding {
   id: number;

@@ -68,6 +68,15 @@ export function ask(
       await addOutstanding(tx, served, same.id, same.reply_id);
       return questionItem(same);
     }
+    // A retried turn may hold the reply already. A call is asked again, since its grant is used up.
+    const [answered] = await tx.all<QuestionRow>(
+      `${QUESTIONS} WHERE agent_id = ? AND questions.kind = 'question' AND text = ? AND EXISTS (
+         SELECT 1 FROM outstanding JOIN messages asker ON asker.id = message_id
+         WHERE outstanding.about = questions.id AND asker.state = 'in_turn' AND asker.attempt > 1)`,
+      agent.id,
+      text,
+    );
+    if (answered && asked.kind === "question") return questionItem(answered);
     if (unanswered.length >= OPEN_QUESTIONS_AN_AGENT) {
       const message = `${agent.address} has ${unanswered.length} open questions, which is the ` +
         "limit. End the turn, and wait for their replies.";

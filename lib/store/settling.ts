@@ -11,7 +11,13 @@ import {
   updateMessages,
 } from "./messages.ts";
 import { notify } from "./notices.ts";
-import { dropOutstanding, type Outstanding, parkedInTurn, sortServedMail } from "./outstanding.ts";
+import {
+  dropOutstanding,
+  type Outstanding,
+  parkedInTurn,
+  sortServedMail,
+  strandedReplies,
+} from "./outstanding.ts";
 import { fillPools } from "./pools.ts";
 import { release } from "./releasing.ts";
 import { toJson, type Transaction } from "./store.ts";
@@ -48,7 +54,12 @@ export async function settle(
   if (state === "withdrawn") {
     await selectForIds(tx, "DELETE FROM grants WHERE reply_id IN {} RETURNING id", messages);
   }
-  if (state !== "done") await failParked(tx, replied, state, reason);
+  if (state === "done") return;
+  await failParked(tx, replied, state, reason);
+  const stranded = await messagesByIds(tx, await strandedReplies(tx, own));
+  if (stranded.length === 0) return;
+  const why = `The mail that it was a step for is ${state}.`;
+  await settle(tx, agent, stranded, { state: "withdrawn", reason: why });
   if (state === "withdrawn") await fillPools(tx, [agent]);
 }
 

@@ -65,6 +65,29 @@ storeTests({
     assertEquals([await open(b), await b.states("cli/a")], [[], ["dead"]]);
   },
 
+  async "a retried turn that holds the reply does not ask again"(b) {
+    await b.agent("cli/a", { retry_delay: 0 });
+    await b.send("cli/a", "work");
+    const first = await inTurn(b, "cli/a", (it) => it.ask("Which?"), {
+      ...FAILED,
+      outcome: "interrupted",
+    });
+    await answer(b, first, "That.");
+    assertEquals(await inTurn(b, "cli/a", (it) => it.ask("Which?")), first);
+    assertEquals([await open(b), await b.states("cli/a")], [[], ["done", "done"]]);
+  },
+
+  async "withdrawn mail leaves no later question open, and no reply parked"(b) {
+    await b.agent("cli/a");
+    const id = await b.send("cli/a", "work");
+    for (const text of ["1?", "2?"]) {
+      await answer(b, await inTurn(b, "cli/a", (it) => it.ask(text)), "so");
+    }
+    await inTurn(b, "cli/a", (it) => it.ask("3?"));
+    await withdraw(b.store, "cli", id);
+    assertEquals([await open(b), await b.states("cli/a")], [[], Array(3).fill("withdrawn")]);
+  },
+
   async "parked mail shares the fate of its reply or its question"(b) {
     const agent = await b.agent("cli/a", { max_attempts: 1 });
     const fates = [
