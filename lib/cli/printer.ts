@@ -11,10 +11,10 @@ const PIECE = 1 << 18;
 const encoder = new TextEncoder();
 let notes: Promise<unknown> | undefined;
 
-/** Control characters as visible text, so that nothing an agent wrote can steer a terminal. */
+/** Controls as visible text, so that nothing an agent wrote can steer a terminal or reorder a line. */
 function escapeControls(text: string): string {
   return text.replace(
-    /[^\P{Cc}\t\n]/gu,
+    /[^\P{Cc}\t\n]|\p{Bidi_Control}/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }

@@ -19,7 +19,7 @@ function sortKeys(_key: string, value: unknown): unknown {
 }
 
 /** A call on one line, with all of it in sight. Two calls are the same if this text is. */
-export function callText({ tool, input }: Call): string {
+function callText({ tool, input }: Call): string {
   const name = /^[\w./-]+$/.test(tool) ? tool : JSON.stringify(tool);
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return `${name} ${JSON.stringify(input ?? {}, sortKeys)}`

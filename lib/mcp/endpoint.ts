@@ -30,8 +30,7 @@ async function load({ agent }: ToolCaller) {
     import("@modelcontextprotocol/server"),
     import("./tools.ts").then(({ toolsFor }) => toolsFor(agent.definition)),
   ]);
-  const { ask, runner } = agent.definition!;
-  return { sdk, offered: ask && runner === "claude" ? [...offered, permissionPrompt] : offered };
+  return { sdk, offered };
 }
 
 /** Listens on a port of the turn's own. Disposing ends the calls under way, and waits for them. */
@@ -42,6 +41,7 @@ class Endpoint implements TurnTools, AsyncDisposable {
   readonly env: Env;
   state: TurnTools["state"] = "silent";
   problem?: string;
+  hasPermissionPrompt?: boolean;
   session: TurnTools["session"];
   readonly #caller: ToolCaller;
   readonly #door: Door;
@@ -119,9 +119,8 @@ class Endpoint implements TurnTools, AsyncDisposable {
       permissions: this.#caller.agent.definition!.permissions,
       listensUntil: this.#scripts.yieldTime(_meta),
     });
-    const response = await sdk.createMcpHandler(() =>
-      newServer(sdk, offered, clientOf, this.#calls)
-    )
+    const tools = this.hasPermissionPrompt ? [...offered, permissionPrompt] : offered;
+    const response = await sdk.createMcpHandler(() => newServer(sdk, tools, clientOf, this.#calls))
       .fetch(request, { parsedBody: message });
     if (message.method === "tools/list" && response.ok) this.state = "connected";
     return response;

@@ -78,6 +78,7 @@ function userMessage(prompt: string): string {
 async function speak(exchange: Exchange): Promise<Verdict> {
   const { turn, resume, prompt } = exchange;
   const tools = await turn.tools();
+  tools.hasPermissionPrompt = turn.definition.ask;
   const command = [turn.definition.program, ...HEADLESS, ...claudeOptions(turn, tools)];
   command.push(...claudeSchemaOptions(turn));
   if (resume) command.push(`--resume=${resume}`);

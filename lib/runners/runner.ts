@@ -68,6 +68,8 @@ export interface TurnTools {
   problem?: string;
   /** The CLI's own session, which the runner sets once it is known. Mail is stamped with it. */
   session?: { host: "claude" | "codex" | "gemini"; id: string };
+  /** Set by a runner whose CLI asks for permission through a tool, to have that one served too. */
+  hasPermissionPrompt?: boolean;
   /** Starts to load the server, which otherwise waits for the first request. */
   preload(): void;
 }

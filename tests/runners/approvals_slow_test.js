@@ -11,19 +11,7 @@ function counter(fleet) {
   return () => fleet.read("runs")?.trim().split("\n") ?? [];
 }
 
-/** A step in which the model asks for a command. Codex must say that it needs to leave its sandbox. */
-const shell = (command) => ({ cli }) =>
-  cli === "codex"
-    ? {
-      tool: "exec_command",
-      input: {
-        cmd: command,
-        login: false,
-        sandbox_permissions: "require_escalated",
-        justification: "?",
-      },
-    }
-    : { shell: command };
+const shell = (command) => ({ shell: command });
 
 /** The one open question, once nothing runs. */
 async function question(fleet) {
@@ -33,7 +21,7 @@ async function question(fleet) {
   return questions[0];
 }
 
-for (const runner of ["claude", "acp", "gemini"]) {
+for (const runner of ["claude", "acp", "gemini", "opencode", "copilot"]) {
   modelTest(
     `${runner}: a refused command waits with nothing running, and runs once`,
     async (fleet, model) => {
@@ -131,7 +119,7 @@ modelTest(
   },
 );
 
-for (const runner of ["claude", "acp", "gemini", "codex"]) {
+for (const runner of ["claude", "acp", "gemini", "codex", "opencode", "copilot"]) {
   modelTest(
     `${runner}: --allow lets that command run, and nothing beside it`,
     async (fleet, model) => {
