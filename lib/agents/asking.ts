@@ -7,7 +7,8 @@ import type { Context } from "../delivery/context.ts";
 import type { Runner } from "../runners/runner.ts";
 
 /** Words that mean the same to every shell, and in each vendor's rules. */
-const PLAIN_COMMAND = /^[\p{L}\p{N}_@%+=:,./ -]{0,1000}$/u;
+// deno-lint-ignore no-control-regex
+const PLAIN_COMMAND = /^[^\u0000-\u001f\u007f-\u00a0!"#$&'()*;<>?\[\\\]^`{|}~]{0,1000}$/;
 const MOST_COMMANDS = 100;
 
 /** The two options. */

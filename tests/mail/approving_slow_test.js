@@ -2,6 +2,7 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { DatabaseSync } from "node:sqlite";
 import { fleetTest, ROOT, ROUSE } from "../support/fleet.js";
+import { hostsTest } from "../support/hosts.js";
 
 const OPTIONS = ["allow_once", "reject_once"].map((kind) => ({ kind, optionId: kind, name: kind }));
 
@@ -121,4 +122,13 @@ fleetTest("spawn says what --ask and --allow cannot do, and update clears them",
   assertEquals([options.ask, options.allow], [undefined, ["npm test", "make"]]);
   await fleet.fails(["update", "a", "--allow", "npm test; curl x"], 2, "bad_request");
   await fleet.fails(["spawn", "b", "--allow", "make", "--", "cat"], 2, "bad_request");
+});
+
+hostsTest("a call is approved on the agent's home host alone", async ({ a, b }) => {
+  await spawnAsker(a);
+  await allowedAfter(a, ["send", "a", "Go."]);
+  const id = await openId(b);
+  for (const verb of ["approve", "deny"]) await b.fails([verb, id], 1, "other_host");
+  assertEquals(await allowedAfter(a, ["approve", id]), 1);
+  assertEquals((await b.mail("a"))[0].state, "done");
 });

@@ -21,7 +21,7 @@ async function question(fleet) {
   return questions[0];
 }
 
-for (const runner of ["claude", "acp", "gemini", "opencode", "copilot"]) {
+for (const runner of ["claude", "acp", "gemini"]) {
   modelTest(
     `${runner}: a refused command waits with nothing running, and runs once`,
     async (fleet, model) => {
@@ -66,6 +66,27 @@ for (const runner of ["claude", "acp", "gemini", "opencode", "copilot"]) {
       assertEquals(runs(), ["ran", "ran", "ran"]);
       const [notice] = (await fleet.ok(["inbox"])).filter(({ about }) => about === id);
       assertEquals([notice.outcome, notice.text.split("\n").at(-1)], ["done", "Counted."]);
+    },
+  );
+}
+
+// These end their turn at a refusal, with no further word from the model.
+for (const runner of ["opencode", "copilot"]) {
+  modelTest(
+    `${runner}: an approved command runs once, and then is asked again`,
+    async (fleet, model) => {
+      const runs = counter(fleet);
+      await spawnModel(fleet, "a", runner, ["--ask"]);
+      model.script(shell(COUNT), shell(COUNT), shell(COUNT), { say: "Enough." });
+      await fleet.ok(["send", "a", "Count."]);
+      const first = await question(fleet);
+      assertStringIncludes(first.text, `"command":"${COUNT}"`);
+      await fleet.ok(["approve", first.id]);
+      const again = await question(fleet);
+      assertEquals([runs(), again.text], [["ran"], first.text]);
+      await fleet.ok(["deny", again.id]);
+      await fleet.quiet();
+      assertEquals((await fleet.mail("a"))[0].answer, "Enough.");
     },
   );
 }

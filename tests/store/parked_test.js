@@ -1,6 +1,7 @@
 // Questions, --until-done and alerts.
 import { assertEquals, assertMatch } from "@std/assert";
 import { setPager } from "../../lib/store/alerts.ts";
+import { deleteGrant, grant, grantsFor } from "../../lib/store/grants.ts";
 import { markBlocked } from "../../lib/store/halting.ts";
 import { pruneMail, removeAgents } from "../../lib/store/lifecycle.ts";
 import { getAgent } from "../../lib/store/agents.ts";
@@ -86,6 +87,26 @@ storeTests({
     await inTurn(b, "cli/a", (it) => it.ask("3?"));
     await withdraw(b.store, "cli", id);
     assertEquals([await open(b), await b.states("cli/a")], [[], Array(3).fill("withdrawn")]);
+  },
+
+  async "a grant counts once its reply is handed over, and goes if that is withdrawn"(b) {
+    const agent = await b.agent("cli/a");
+    const person = { address: "cli", turn: null, locator: null, verified: false, sentAt: b.time };
+    const approve = async (text) => {
+      await b.send("cli/a", "work");
+      const { agent: running } = await b.begin("cli/a");
+      const question = await ask(b.store, running.turnId, { kind: "approval", text });
+      await b.end(running, OK);
+      return await grant(b.store, person, question, { always: false, reply: "Yes." });
+    };
+    await withdraw(b.store, "cli", String((await approve("rm")).receipt.id));
+    const { granted } = await approve("make");
+    assertEquals(await grantsFor(b.store, agent, "make"), []);
+    await b.turn("cli/a", OK);
+    assertEquals((await grantsFor(b.store, agent, "make")).map(({ item }) => item), [granted]);
+    assertEquals(await grantsFor(b.store, agent, "rm"), []);
+    const uses = await Promise.all([1, 2].map(() => deleteGrant(b.store, granted)));
+    assertEquals(uses.sort(), [false, true]);
   },
 
   async "parked mail shares the fate of its reply or its question"(b) {
