@@ -3,8 +3,7 @@ import type { ErrorItem } from "../../schemas/stream.ts";
 import { resolveCaller } from "../identity/caller.ts";
 import { requireStateDir } from "../process/state_dir.ts";
 import { connect, type SharedConnection, storeExists } from "../store/connection.ts";
-import type { Store, Topic } from "../store/store.ts";
-import type { Bell } from "../util/bell.ts";
+import type { Store } from "../store/store.ts";
 import { after } from "../util/time.ts";
 import type { Context, Surroundings } from "./context.ts";
 import { wakeOwed } from "./wake.ts";
@@ -26,7 +25,6 @@ export async function openContext(
   const ending = signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal;
   let opening: Promise<SharedConnection> | undefined;
   let connection: SharedConnection | undefined;
-  const bells: Partial<Record<Topic, Bell>> = {};
   const warnings: ErrorItem[] = [];
   const context: Context & AsyncDisposable = {
     ...surroundings,
@@ -45,7 +43,7 @@ export async function openContext(
       const { self, serveTools, runHere } = context;
       return { env, cwd: () => cwd, now, self, serveTools, runHere, borrowed: connection };
     },
-    bell: (topic) => bells[topic] ??= connection!.newBell(topic),
+    bell: (topic) => connection!.bell(topic),
     wakeups: new Wakeups((addresses) => wakeOwed(context, addresses)),
     warn: (code, message, agent) => void warnings.push(warningItem(code, message, agent)),
     takeWarnings: () => warnings.splice(0),

@@ -13,7 +13,7 @@ import type { Database, Store, StoreOptions, Topic } from "./store.ts";
 export interface Connection<Kind = Store> {
   store: Kind;
   /** Makes a bell that rings after commits. */
-  newBell(topic: Topic): Bell;
+  bell(topic: Topic): Bell;
 }
 
 /** An open store that the commands of one process can share. */
@@ -48,11 +48,14 @@ export async function connect(
   const opened = await openDatabase(env, now, signal);
   const home = findStateDir(env);
   if (home) keepHostId(home);
-  return withWakeups(opened, now, wake);
+  // One watch serves all who borrow the connection, since setting one up is slow.
+  const bells: Partial<Record<Topic, Bell>> = {};
+  const bell = (topic: Topic): Bell => bells[topic] ??= opened.bell(topic);
+  return withWakeups({ ...opened, bell }, now, wake);
 }
 
 function withWakeups(
-  { store: database, newBell }: Connection<Database>,
+  { store: database, bell }: Connection<Database>,
   now: () => number,
   wake: (addresses: string[]) => void,
 ): SharedConnection {
@@ -76,9 +79,9 @@ function withWakeups(
       if (owed.size > 0) wake([...owed]);
     }
   };
-  const borrowed = { store: { ...database, close: () => Promise.resolve() }, newBell };
+  const borrowed = { store: { ...database, close: () => Promise.resolve() }, bell };
   const lend: SharedConnection["lend"] = (wake) => withWakeups(borrowed, now, wake);
-  return { store: { ...database, write }, newBell, lend };
+  return { store: { ...database, write }, bell, lend };
 }
 
 async function openDatabase(
@@ -91,9 +94,9 @@ async function openDatabase(
   if (!url) return await connectSqlite(requireStateDir(env), { host, now, signal });
   const { openPostgres } = await import("./postgres/open.ts");
   const { store, listen } = await openPostgres(url, env, { host, now, signal });
-  const newBell = (topic: Topic): Bell =>
+  const bell = (topic: Topic): Bell =>
     new Bell((ring) => listen((heard) => heard === topic && ring()));
-  return { store, newBell };
+  return { store, bell };
 }
 
 /** Opens the SQLite store of a state directory, and creates both if need be. */
@@ -116,7 +119,7 @@ async function connectSqlite(home: string, options: StoreOptions): Promise<Conne
   }
   return {
     store: await openSqlite(path, options, touch),
-    newBell: (topic) => fileBell(bellPath(topic)),
+    bell: (topic) => fileBell(bellPath(topic)),
   };
 }
 

@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { awaitFile, fleetTest, ofType, until } from "../support/fleet.js";
+import { killOwners, NEEDS_TMUX, spawnProgram } from "../support/panes.js";
 
 const NUMBER = ["--schema", '{"type":"number"}'];
 const ONCE = ["--max-attempts", "1"];
@@ -127,3 +128,39 @@ fleetTest(
     assertEquals(mail.map(({ state }) => state), ["done", "done", "dead"]);
   },
 );
+
+fleetTest(
+  "a pane's turn that is adopted during its check ends that, and checks anew",
+  async (fleet) => {
+    await spawnProgram(fleet, "a", ["--check", `echo $$ >>checks; ${awaitFile("go")}`]);
+    await fleet.ok(["send", "a", "x"]);
+    const first = +await until(() => fleet.read("checks"));
+    await killOwners(fleet);
+    await fleet.ok(["deliver"]);
+    await until(() => lines(fleet, "checks").length === 2);
+    assert(!fleet.processes().some(({ pid }) => pid === first));
+    fleet.write("go");
+    await fleet.ok(["wait"]);
+    assertEquals((await fleet.mail("a")).map((it) => [it.state, it.attempt]), [["done", 1]]);
+    assertEquals(lines(fleet, "starts").length, 1);
+  },
+  NEEDS_TMUX,
+);
+
+fleetTest("mail that was to be parked is not done unchecked if that changes", async (fleet) => {
+  // The check runs for the plain message alone, since the other one is about to be parked.
+  const script = `cat >>mail; [ -e asked ] || rouse send . later --in 1h >asked`;
+  const check = `echo >>checks; ${awaitFile("go")}`;
+  await fleet.spawn("a", script, ["--check", check]);
+  await fleet.ok(["enqueue", "a", "plain"]);
+  await fleet.ok(["send", "a", "wake yourself", "--until-done"]);
+  await until(() => fleet.read("checks"));
+  await fleet.ok(["queue", "delete", JSON.parse(lines(fleet, "asked")[0]).id]);
+  fleet.write("go");
+  await fleet.ok(["wait"]);
+  assertEquals((await fleet.mail("a")).map((it) => [it.state, it.attempt]), [["done", 2], [
+    "done",
+    2,
+  ]]);
+  assertEquals(fleet.read("checks"), "\n\n");
+});

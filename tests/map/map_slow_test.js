@@ -2,6 +2,7 @@ import { assert, assertEquals, assertMatch } from "@std/assert";
 import { awaitFile, fleetTest, ofType, until } from "../support/fleet.js";
 import { repository, sh } from "../support/git.js";
 import { NO_POSTGRES, Postgres } from "../support/postgres.js";
+import { NEEDS_TMUX, openTerminal } from "../support/terminal.js";
 
 const lines = (fleet, file) => fleet.read(file)?.trim().split("\n") ?? [];
 const results = (items) => ofType(items, "MapResult").map((it) => `${it.item} ${it.state}`).sort();
@@ -163,3 +164,15 @@ fleetTest("a map that cannot work makes nothing", async (fleet) => {
   assertEquals(items.at(-1).code, "limit_exceeded");
   assertEquals(await fleet.ok(["ls"]), []);
 });
+
+fleetTest("a terminal shows how far a map has got", async (fleet) => {
+  fleet.write(
+    "job",
+    `#!/bin/sh\n${TEXT}; [ $text = a ] || ${awaitFile("go")}; echo "saw $text"`,
+    0o755,
+  );
+  const terminal = await openTerminal(fleet, '"$0" map m {} --item a --item b --pretty -- ./job');
+  await terminal.shows(/✓ a\n.*saw a\nrouse: 1 of 2 items done/);
+  fleet.write("go");
+  assert(!(await terminal.shows(/saw b\nstatus 0/)).includes("items done"));
+}, NEEDS_TMUX);

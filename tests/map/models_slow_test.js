@@ -115,3 +115,13 @@ modelTest("a lead maps with its own check, and names no command or file", async 
     "cli/lead",
   ]);
 });
+
+modelTest("a blocked item frees its place, and keeps its mail", async (fleet, model) => {
+  model.respond = ({ latest }) => latest.includes("Do one") ? { status: 401 } : { say: "Done." };
+  const args = ["map", "m", "Do {}", "--item=one", "--item=two", "--jobs=1", "--runner=claude"];
+  const { code, items } = await fleet.run(args);
+  assertEquals([code, items.map((it) => it.item ?? it.code)], [1, ["two", "agent_halted"]]);
+  model.respond = () => ({ say: "Done." });
+  await fleet.ok(["resume", "m", "--recursive"]);
+  assertEquals((await fleet.ok(args)).map(({ state }) => state), ["done", "done"]);
+});

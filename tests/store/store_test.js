@@ -240,7 +240,7 @@ const SUITE = {
     const other = await Bench.open({ ...b.env, PGAPPNAME: "other" });
     let looks = 0;
     // With endless patience, only a ring leads to the second look.
-    for await (const _ of ticks([b.newBell("changed")], AbortSignal.timeout(60_000), 1e9)) {
+    for await (const _ of ticks([b.bell("changed")], AbortSignal.timeout(60_000), 1e9)) {
       if ((await b.mail("cli/a")).length > 0) break;
       if (looks++ === 0) await other.send("cli/a", "x");
     }
