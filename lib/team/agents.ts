@@ -43,7 +43,7 @@ export async function agentsOf({ caller }: Context, team: Team): Promise<Map<str
 async function optionsOf(table: Table, defaults: Table = {}): Promise<Options> {
   const { isModel } = await loadRunner(table.runner ?? defaults.runner ?? "command");
   const unfit: string[] = [
-    ...isModel ? [] : [...FOR_MODELS, "fallback"],
+    ...isModel ? [] : [...FOR_MODELS, "fallback", "allow"],
     ...table.worktree ? [] : ["base", "setup"],
   ];
   const inherited = Object.entries(defaults).filter(([name]) => !unfit.includes(name));

@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { awaitFile, fleetTest, ofType, until } from "../support/fleet.js";
-import { killOwners, NEEDS_TMUX, spawnProgram } from "../support/panes.js";
+import { killOwners, NEEDS_TMUX, receipts, spawnProgram } from "../support/panes.js";
 
 const NUMBER = ["--schema", '{"type":"number"}'];
 const ONCE = ["--max-attempts", "1"];
@@ -158,9 +158,6 @@ fleetTest("mail that was to be parked is not done unchecked if that changes", as
   await fleet.ok(["queue", "delete", JSON.parse(lines(fleet, "asked")[0]).id]);
   fleet.write("go");
   await fleet.ok(["wait"]);
-  assertEquals((await fleet.mail("a")).map((it) => [it.state, it.attempt]), [["done", 2], [
-    "done",
-    2,
-  ]]);
+  assertEquals(await receipts(fleet, "a"), ["done 2", "done 2", "withdrawn 0"]);
   assertEquals(fleet.read("checks"), "\n\n");
 });

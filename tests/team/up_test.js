@@ -13,6 +13,7 @@ fleetTest(
           `
       [defaults]
       model = "only for models"
+      allow = ["npm test"]
       env = { WORD = "${word}", N = 1 }
       [limits]
       running = 2
