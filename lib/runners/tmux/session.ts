@@ -52,8 +52,9 @@ export class Session {
 
   /** Looks at the pane again and again, until the agent's signal aborts. Null if it is gone. */
   async *watch(): AsyncGenerator<View | null> {
-    const start = Date.now();
-    const pause = (): number => Math.min(LOOK_MS.first + (Date.now() - start) / 8, LOOK_MS.last);
+    const start = performance.now();
+    const pause = (): number =>
+      Math.min(LOOK_MS.first + (performance.now() - start) / 8, LOOK_MS.last);
     for await (const _ of ticks([this.files.bell], this.context.signal, pause)) {
       yield await this.pane.look();
     }
@@ -71,7 +72,7 @@ export class Session {
   /** What keeps mail from being pasted now, or null. */
   obstacle(view: View): Wait | null {
     return copyMode(view) ?? this.occupant.obstacle(view) ??
-      (Date.now() < view.keyPressedAt + TYPING_MS
+      (Math.abs(Date.now() - view.keyPressedAt) < TYPING_MS
         ? person("A person is typing in its pane")
         : null);
   }
@@ -148,8 +149,8 @@ export class Session {
     this.files.remove("token");
     try {
       const view = await this.pane.find() ? await this.pane.look() : null;
-      const end = view && await this.occupant.askToLeave(view) ? Date.now() + LEAVE_MS : 0;
-      while (Date.now() < end && await this.pane.look()) await sleep(20);
+      const end = view && await this.occupant.askToLeave(view) ? performance.now() + LEAVE_MS : 0;
+      while (performance.now() < end && await this.pane.look()) await sleep(20);
     } finally {
       await endTurnProcesses({ home, id: standingTurn, pidFiles: [] });
     }
