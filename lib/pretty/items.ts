@@ -3,7 +3,7 @@ import type { ItemTypes } from "../../schemas/items.ts";
 import { ranByText } from "../logs/turn_facts.ts";
 import { threadText, totalsText } from "../report/wording.ts";
 import { dollars, relative, when } from "../util/amounts.ts";
-import { counted, visible } from "../util/text.ts";
+import { counted, visible, visibleLines } from "../util/text.ts";
 import { agentTable } from "./agents.ts";
 import { table } from "./grid.ts";
 import { caveatLines, messageLines, questionTitle } from "./mail.ts";
@@ -62,9 +62,7 @@ export const RENDERINGS: { [Name in keyof ItemTypes]?: Rendering<ItemTypes[Name]
   Answer: each(({ text, truncated, caveats }, { cells }) => [
     ...text?.trim()
       // As it was written, so that it can be copied.
-      ? text.trimEnd().split(/\r?\n/).map((
-        row,
-      ): Line => [[row.split("\t").map(visible).join("\t")]])
+      ? visibleLines(text.trimEnd()).split("\n").map((row): Line => [[row]])
       : sentence("Done, with no answer.", cells, "dim"),
     ...caveatLines(caveats ?? (truncated && ["The answer was cut."]), cells),
   ]),

@@ -1,5 +1,5 @@
 // HTML in which whatever is put stays text, unless it is itself made here.
-import { visible } from "../util/text.ts";
+import { visibleLines } from "../util/text.ts";
 
 /** Markup that is safe. */
 export class Html {
@@ -13,7 +13,7 @@ function textOf(content: Content): string {
   if (content instanceof Html) return content.text;
   if (Array.isArray(content)) return content.map(textOf).join("");
   if (typeof content !== "string") return content || content === 0 ? String(content) : "";
-  return content.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, visible)
+  return visibleLines(content)
     .replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
 }
 

@@ -1,14 +1,19 @@
 // Text for a person.
 
 // Controls, and the invisible characters that reorder or break a line. Joiners belong to words.
-const UNSAFE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+const UNSAFE = /(?![\t\n]|\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
-/** Text as one line in which nothing can steer a terminal. */
-export function visible(text: string): string {
-  return text.replace(/\t|\r?\n/g, " ").replace(
+/** Text with its lines and tabs, in which nothing else can steer a terminal. */
+export function visibleLines(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(
     UNSAFE,
     (char) => `\\u${char.codePointAt(0)!.toString(16).padStart(4, "0")}`,
   );
+}
+
+/** Text as one line in which nothing can steer a terminal. */
+export function visible(text: string): string {
+  return visibleLines(text).replace(/[\t\n]/g, " ");
 }
 
 /** A number with its noun. */

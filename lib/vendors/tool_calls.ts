@@ -123,11 +123,20 @@ function ofGemini(event: Json): News[] {
 const ACP_REFUSAL =
   /cancell?ed by the user|user (rejected|refused)|permission (to use|was) .*denied/i;
 
+/** How agents name the call of a tool over MCP. */
+const ACP_MCP_TITLES = [
+  /^(?<tool>\S+) \((?<server>\S+) MCP Server\)$/,
+  /^(?<server>rouse)[_-](?<tool>\w+)$/,
+];
+
 function ofAcp(event: Json): News[] {
   const { update, toolCall } = object(event.params);
-  const { toolCallId, kind, title, rawInput, status, content } = object(update ?? toolCall);
+  const { toolCallId, kind, title, rawInput, rawOutput, status, content } = object(
+    update ?? toolCall,
+  );
   if (toolCallId === undefined) return [];
-  const [, tool, server] = /^(\S+) \((\S+) MCP Server\)$/.exec(text(title)) ?? [];
+  const { tool, server } = ACP_MCP_TITLES.map((it) => it.exec(text(title))).find(Boolean)?.groups ??
+    {};
   const name = tool ? `${server}/${tool}` : kind === "execute" ? "shell" : text(kind) || "tool";
   const { subject } = callOf(name, rawInput);
   // A later message about a call need hold only what changed.
@@ -137,9 +146,16 @@ function ofAcp(event: Json): News[] {
       { tool: name, subject: tool ? "" : text(title) }),
     ...(subject && { subject }),
   };
+  // OpenCode and Copilot CLI call a command completed whatever its status, and give that here.
+  const { metadata, contents, message } = object(rawOutput);
+  const [shell = object(metadata)] = list(contents);
+  const code = shell.exit ?? shell.exitCode;
+  if (code) {
+    return [{ ...call, end: "failed", detail: exited(code, shell.output ?? shell.outputPreview) }];
+  }
   if (status === "completed") return [{ ...call, end: "done" }];
   if (status !== "failed") return [call];
-  const output = contentOf(content);
+  const output = contentOf(content) || text(message);
   return [
     ACP_REFUSAL.test(output)
       ? { ...call, end: "refused" }

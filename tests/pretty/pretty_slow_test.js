@@ -70,40 +70,51 @@ fleetTest("logs --follow shows each turn as it comes, with mail taken midway", a
   ]);
 });
 
-// Gemini CLI does not report a command's status, and Codex's sandbox fails what others refuse.
+// Gemini CLI does not report a command's status, and Codex has no event for what its sandbox stops.
 const ENDINGS = {
   claude: ["✗ shell echo no >&2; exit 3 → exit 3: no", "⊘ shell touch x → refused"],
-  codex: ["✗ shell echo no >&2; exit 3 → exit 3: no", "✗ shell touch x → exit 1: touch: cannot"],
+  codex: ["✗ shell echo no >&2; exit 3 → exit 3: no", "! Refused: exec_command: touch x"],
   gemini: ["• shell echo no >&2; exit 3 → done", "⊘ shell touch x → refused"],
+  opencode: ["✗ shell echo no >&2; exit 3 → exit 3: no", "⊘ shell touch x → refused"],
+  copilot: ["✗ shell echo no >&2; exit 3 → exit 3: no", "⊘ shell touch x → refused"],
+  tmux: ["✗ shell echo no >&2; exit 3 → exit 3: no", "⊘ shell touch x → refused"],
   acp: ["• shell echo no >&2; exit 3 → done", "⊘ shell touch x → refused"],
 };
 
 for (const [runner, [failing, forbidden]] of Object.entries(ENDINGS)) {
-  modelTest(`a log of ${runner} reads as a conversation`, async (fleet, model) => {
-    const list = { tool: "rouse/list", input: {} };
-    model.script({ shell: "echo hi" }, { shell: "echo no >&2; exit 3" }, list, {
-      say: "All done.",
-    });
-    await spawnModel(fleet, "a", runner, ["--permissions", "full"]);
-    await ask(fleet, "a", "Run it");
-    await fleet.ok(["update", "a", "--permissions", "read-only"]);
-    model.script({ shell: "touch x" }, { say: "I may not." });
-    await ask(fleet, "a", "Again");
-    await fleet.quiet();
+  modelTest(
+    `a log of ${runner} reads as a conversation`,
+    async (fleet, model) => {
+      const list = { tool: "rouse/list", input: {} };
+      model.script({ shell: "echo hi" }, { shell: "echo no >&2; exit 3" }, list, {
+        say: "All done.",
+      });
+      await spawnModel(fleet, "a", runner, ["--permissions", "full"]);
+      await ask(fleet, "a", "Run it");
+      // A pane keeps its permissions until it is closed.
+      await fleet.ok(["stop", "a"]);
+      await fleet.ok(["update", "a", "--permissions", "read-only"]);
+      await fleet.ok(["resume", "a"]);
+      model.script({ shell: "touch x" }, { say: "I may not." });
+      await ask(fleet, "a", "Again");
+      await fleet.ok(["stop", "a"]);
+      await fleet.quiet();
 
-    const { stdout } = await fleet.run(["logs", "a", "--pretty"]);
-    // The CLIs' own warnings are indented, as the answers are.
-    const lines = stdout.split("\n").filter((line) => /^(\S| {2}(\||All done))/.test(line));
-    assertEquals(lines.slice(1, 7), [
-      "> message 1 from cli",
-      "  | Run it",
-      "• shell echo hi → done",
-      failing,
-      "• rouse/list → done",
-      "  All done.",
-    ]);
-    assertMatch(lines[7], /^── turn 1 ok, .*\ds, .*tokens$/);
-    assertStringIncludes(stdout, `\n${forbidden}`);
-    assert(!stdout.includes('{"'), stdout);
-  });
+      const { stdout } = await fleet.run(["logs", "a", "--pretty"]);
+      // The CLIs' own warnings are indented, as the answers are.
+      const lines = stdout.split("\n").filter((line) => /^(\S| {2}(\||All done))/.test(line));
+      assertEquals(lines.slice(1, 7), [
+        "> message 1 from cli",
+        "  | Run it",
+        "• shell echo hi → done",
+        failing,
+        "• rouse/list → done",
+        "  All done.",
+      ]);
+      assertMatch(lines[7], /^── turn 1 ok, .*\ds, .*tokens$/);
+      assertStringIncludes(stdout, `\n${forbidden}`);
+      assert(!stdout.includes('{"'), stdout);
+    },
+    runner === "tmux" ? NEEDS_TMUX : {},
+  );
 }

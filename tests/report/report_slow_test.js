@@ -139,3 +139,15 @@ w"; echo more >> src/a.txt; touch ignored`,
   Deno.removeSync(cwd, { recursive: true });
   assertStringIncludes((await reportOf(fleet, "w")).worktree_problem, "is gone");
 });
+
+modelTest("the report and the log say who ran each turn", async (fleet, model) => {
+  model.respond = ({ cli }) => cli === "claude" ? { status: 401 } : { say: "Taken over." };
+  await spawnModel(fleet, "a", "claude", ["--fallback", "codex"]);
+  assertEquals(await ask(fleet, "a", "go"), "Taken over.");
+  await fleet.quiet();
+  assertEquals((await reportOf(fleet, "a")).ran_by, { claude: 1, codex: 1 });
+  const pretty = async (...args) => (await fleet.run([...args, "--pretty"])).stdout;
+  assertStringIncludes(await pretty("report"), "Run by claude (1), codex (1).");
+  assertStringIncludes(await pretty("logs", "a"), "turn 2 ok, codex, ");
+  assertStringIncludes(await pretty("ls"), "claude→codex");
+});

@@ -16,7 +16,10 @@ export function person(why: string): Wait {
 }
 
 /** What a turn has cost, and what it was refused. */
-export type Account = Pick<Outcome, "usage" | "denied_tools" | "caveats">;
+export type Account = Pick<Outcome, "usage" | "denied_tools" | "caveats"> & {
+  /** Its tool calls, as the events that the program prints when it is headless. */
+  events?: object[];
+};
 
 /** A person is needed who may not be looking, since the program has asked of its own accord. */
 export function question(why: string): Wait {

@@ -1,4 +1,4 @@
-// A turn's tokens and refusals. No hook reports them, but Claude Code writes them into its transcript.
+// A turn's tokens, tool calls and refusals. No hook reports them, but Claude Code writes them into its transcript.
 import { sleep } from "../../util/time.ts";
 import { refusedCall } from "../caveats.ts";
 import { type Block, isWithheld, type Tokens, tokensOf } from "../claude_code.ts";
@@ -10,6 +10,8 @@ const LATE_MS = 2000;
 
 interface Entry {
   type?: string;
+  sessionId?: string;
+  uuid?: string;
   promptId?: string;
   toolDenialKind?: string;
   message?: { id: string; usage?: Tokens; content?: Block[] | string };
@@ -29,7 +31,9 @@ async function read({ path, from, prompts }: Place): Promise<Account & { said?: 
   const refused: Block[] = [];
   let current = "";
   let said: string | undefined;
-  for await (const { type, promptId, message, toolDenialKind } of readJournal<Entry>(path, from)) {
+  const events: object[] = [];
+  for await (const entry of readJournal<Entry>(path, from)) {
+    const { type, promptId, message, toolDenialKind, sessionId: session_id, uuid } = entry;
     if (type === "user") current = promptId ?? current;
     if (!prompts.includes(current) || !message || (type !== "user" && type !== "assistant")) {
       continue;
@@ -39,7 +43,19 @@ async function read({ path, from, prompts }: Place): Promise<Account & { said?: 
       if (type === "assistant") said = block.text?.trim();
       if (block.type === "tool_use") calls.set(block.id, block);
       const call = calls.get(block.tool_use_id);
-      if (call && (toolDenialKind || isWithheld(block))) refused.push(call);
+      if (call && (toolDenialKind || isWithheld(block))) {
+        refused.push(call);
+        events.push({
+          type: "system",
+          subtype: "permission_denied",
+          tool_use_id: call.id,
+          session_id,
+          uuid,
+        });
+      }
+      if (call || block.type === "tool_use") {
+        events.push({ type, message: { content: [block] }, session_id, uuid });
+      }
     }
   }
   const sum: Tokens = {};
@@ -48,6 +64,7 @@ async function read({ path, from, prompts }: Place): Promise<Account & { said?: 
   }
   return {
     said,
+    events,
     usage: answers.size > 0 ? tokensOf(sum) : undefined,
     denied_tools: [...new Set(refused.map(({ name }) => name!))],
     caveats: refused.map(({ name, input }) => refusedCall(name!, input)),

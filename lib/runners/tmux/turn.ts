@@ -39,8 +39,9 @@ export async function runInPane(turn: Turn): Promise<Outcome> {
     throw error;
   });
   files.remove("token");
-  const account = await session.occupant.account?.(handover, ended);
-  const caveats = [...account?.caveats ?? [], ...ended.caveats ?? []];
+  const { events = [], ...account } = await session.occupant.account?.(handover, ended) ?? {};
+  for (const event of events) turn.event(JSON.stringify(event));
+  const caveats = [...account.caveats ?? [], ...ended.caveats ?? []];
   const told: Outcome = { ...ended, ...account, caveats };
   const way = parseObject(files.read("payer") ?? "") as Way | null;
   const outcome = way ? settlePayer(turn, way, told) : told;
