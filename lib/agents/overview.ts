@@ -49,7 +49,15 @@ export async function takeOverview(
   earlier?: Overview,
 ): Promise<Overview> {
   if (!context.hasStore()) {
-    return { now: context.now(), rows: [], seen: [], needs: [], questions: [], limits: [], unread: NO_MAIL };
+    return {
+      now: context.now(),
+      rows: [],
+      seen: [],
+      needs: [],
+      questions: [],
+      limits: [],
+      unread: NO_MAIL,
+    };
   }
   const store = await context.store();
   const scope = subtree(root, true);
