@@ -1,4 +1,4 @@
-// The recipes of docs/teams.md, on the real CLIs.
+// The recipes of docs/teams.md and docs/your-session.md, on the real CLIs.
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { night } from "./support/night.js";
 import { ofType } from "./support/fleet.js";
@@ -70,7 +70,7 @@ modelTest("a team finishes after all owners are killed and one deliver", async (
 });
 
 modelTest("a session delegates, and tomorrow's session has the answer", async (fleet, model) => {
-  const [connect, today, tomorrow, disconnect] = recipe("Delegating from your own session");
+  const [connect, today, tomorrow, disconnect] = recipe("docs/your-session.md", "Delegating");
   const repo = await repository(fleet);
   const left = Promise.withResolvers();
   model.respond = async ({ cli, latest, toolResult }) => {

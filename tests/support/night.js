@@ -10,7 +10,7 @@ const PATIENCE_MS = 300_000;
 
 /** Follows the recipe in the fleet's directory `repo`, and tells `show` what a person sees. */
 export async function night(fleet, model, show) {
-  const [evening, afterCrash, morning] = recipe("A team overnight");
+  const [evening, afterCrash, morning] = recipe("docs/teams.md", "A team overnight");
   const cwd = await repository(fleet);
   for (const file of ["rouse.toml", "lead.md"]) {
     Deno.copyFileSync(new URL(`../../examples/team/${file}`, import.meta.url), `${cwd}/${file}`);

@@ -3,11 +3,11 @@ import { dirname, join } from "@std/path";
 import { ROOT, ROUSE } from "./fleet.js";
 import { sh } from "./git.js";
 
-/** The `bash` blocks under a heading of docs/teams.md. They need an account, or a mock. */
-export function recipe(heading) {
-  const page = Deno.readTextFileSync(join(ROOT, "docs/teams.md"));
+/** The `bash` blocks under a heading of a page. They need an account, or a mock. */
+export function recipe(path, heading) {
+  const page = Deno.readTextFileSync(join(ROOT, path));
   const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
-  assert(section, `docs/teams.md has no section "${heading}"`);
+  assert(section, `${path} has no section "${heading}"`);
   return [...section.matchAll(/^```bash\n(.*?)^```$/gms)].map(([, block]) => block.trimEnd());
 }
 
