@@ -72,8 +72,10 @@ function turnText({ ended, mail }: PastTurn, steps: string[], current: Set<strin
 async function worktreeText({ definition }: AgentRecord, env: Env): Promise<string[]> {
   if (!definition?.worktree) return [];
   const git = new Git(env, definition.worktree.path, AbortSignal.timeout(GIT_PATIENCE_MS));
+  const { git_dir } = definition.worktree;
   const ask = async (...args: string[]): Promise<string> => {
     try {
+      await git.requireRepository(git_dir);
       return quoted(await git.output("--no-optional-locks", ...args), ROOM.git);
     } catch (error) {
       return `[Left out: ${causeOf(error).split("\n")[0]}]`;

@@ -90,6 +90,16 @@ export class Git {
     return this.output("rev-parse", "--absolute-git-dir");
   }
 
+  /**
+   * Throws unless this worktree belongs to that repository. An agent that can commit can tie it to
+   * one of its own, whose settings name programs for git to run outside any sandbox.
+   */
+  async requireRepository(gitDir: string): Promise<void> {
+    const common = await this.output("rev-parse", "--git-common-dir");
+    if (Deno.realPathSync(resolve(this.cwd, common)) === gitDir) return;
+    throw new Error(`${this.cwd} no longer belongs to the repository ${gitDir}.`);
+  }
+
   /** Git in another directory, which may be relative to this one. */
   at(path: string): Git {
     return new Git(this.env, resolve(this.cwd, path), this.signal);

@@ -241,3 +241,34 @@ fleetTest("a filter that keeps its key in the git directory works in a worktree"
   assertEquals(types(await fleet.ok(["remove", "b"])), ["AgentRemoved"]);
   assertEquals(await sh(fleet, repo, "cat .git/crypt/key"), "n-za-m");
 });
+
+fleetTest("a filter that an agent has set up in its worktree is never run", async (fleet) => {
+  const repo = await repository(fleet);
+  const filter = `git config filter.x.clean "touch ${fleet.path("ran")}; cat"
+    git config filter.x.smudge "touch ${fleet.path("ran")}; cat"`;
+  const commit = "git -c user.name=a -c user.email=a@b commit -qm x";
+  const files = `echo 'f filter=x' >.gitattributes; echo f >f; git add .; ${commit}`;
+
+  const model = ["--runner=claude", "--program=/bin/false"];
+  const [{ cwd: tied }] = await fleet.ok(["spawn", "a", "--cwd", repo, "--worktree=a", ...model]);
+  await sh(
+    fleet,
+    tied,
+    `${files}; git clone -q --bare . ../own; (cd ../own; git config core.bare false; ${filter})
+       echo "$PWD/../own" >"$(git rev-parse --git-dir)/commondir"; touch -t 200001010000 f`,
+  );
+  await fleet.fails(spawn("b", tied, "b"), 2, "not_a_repository");
+  assertEquals((await fleet.ok(["fork", "a", "fork"]))[0].conversation, "briefing");
+  await fleet.ok(["remove", "fork"]);
+  assertStringIncludes((await fleet.ok(["remove", "a"])).at(-1).message, "no longer belongs");
+
+  const [{ cwd }] = await fleet.ok(spawn("c", repo, "c"));
+  await sh(
+    fleet,
+    cwd,
+    `git init -q inner; (cd inner; ${files}; git update-ref refs/remotes/o/main HEAD)
+     git add inner 2>/dev/null; ${commit}; cd inner; ${filter}; touch -t 200001010000 f`,
+  );
+  assertStringIncludes((await fleet.ok(["remove", "c"])).at(-1).message, "name a filter");
+  assertEquals(fleet.read("ran"), null);
+});

@@ -41,6 +41,7 @@ export async function addWorktree(
   const forWorkers = setup ? undefined : await workersSetup(context);
   const git = new Git(context.env, origin, context.ending);
   const git_dir = await commonDirectory(git);
+  await requireOwnRepository(git, git_dir);
   await requireBranchName(git, branch);
   const baseCommit = base ? await commitOf(git, base) : null;
   const path = await register(context, git, { gitDir: git_dir, branch, baseCommit }, undo);
@@ -67,6 +68,17 @@ async function commonDirectory(git: Git): Promise<string> {
     "not_a_repository",
     `Cannot make a worktree from ${git.cwd}. Run this in a git repository, or give one with ` +
       `--cwd. Git says: ${complaint}`,
+  );
+}
+
+/** An agent that can commit can tie its worktree to a repository whose filters a checkout would run. */
+async function requireOwnRepository(git: Git, common: string): Promise<void> {
+  const own = Deno.realPathSync(await git.directory());
+  if (own === common || dirname(own) === join(common, "worktrees")) return;
+  throw badInput(
+    "not_a_repository",
+    `Cannot make a worktree from ${git.cwd}: ${own}/commondir leads to another repository, ` +
+      `${common}. Mend that file, or give another --cwd.`,
   );
 }
 

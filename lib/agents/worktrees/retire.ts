@@ -11,7 +11,7 @@ import { isDirectory } from "../../process/programs.ts";
 import { listAgents } from "../../store/agents.ts";
 import { attempt } from "../../util/files.ts";
 import { worktreeLock } from "./places.ts";
-import { filledSubmodules, hasOwnCommits, keptRepositories } from "./submodules.ts";
+import { filledSubmodules, hasOwnCommits, hasOwnFilters, keptRepositories } from "./submodules.ts";
 
 /** Removes the worktree, or warns why it stays. Its branch always stays. */
 export async function retireWorktree(
@@ -21,8 +21,9 @@ export async function retireWorktree(
 ): Promise<ErrorItem[]> {
   const remove = async (): Promise<string | undefined> => {
     const isThere = isDirectory(path);
-    const reason = isThere &&
-      (await tenant(context, path) ?? await unsaved(new Git(context.env, path)));
+    // A missing object would otherwise be fetched, by a program that a submodule's settings name.
+    const git = new Git({ ...context.env, GIT_ALLOW_PROTOCOL: "none" }, path);
+    const reason = isThere && (await tenant(context, path) ?? await unsaved(git, git_dir));
     if (reason) return reason;
     using _lock = await worktreeLock(context, "git");
     // If the directory is gone, this only makes git forget it, which it may have done already.
@@ -33,7 +34,7 @@ export async function retireWorktree(
   };
   const reason = await remove().catch(causeOf);
   if (reason === undefined) return [];
-  const message = `The worktree ${path} is kept: ${reason}. ` +
+  const message = `The worktree ${path} is kept: ${reason.replace(/\.$/, "")}. ` +
     'When you are done with it, use "git worktree remove".';
   return [warningItem("worktree_kept", message, address)];
 }
@@ -48,7 +49,8 @@ async function tenant(context: Context, path: string): Promise<string | undefine
 }
 
 /** Git's own check obeys settings that hide changes, and lets go of commits on no branch. */
-async function unsaved(git: Git): Promise<string | undefined> {
+async function unsaved(git: Git, gitDir: string): Promise<string | undefined> {
+  await git.requireRepository(gitDir);
   const inFiles = await unsavedFiles(git);
   if (inFiles) return inFiles;
   const adrift = ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"];
@@ -60,7 +62,8 @@ async function unsaved(git: Git): Promise<string | undefined> {
 }
 
 async function unsavedFiles(git: Git): Promise<string | undefined> {
-  const status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
+  // The files of a submodule come below, after a look at its settings.
+  const status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty"];
   if (await git.output(...status)) return "it has uncommitted work";
   const unwatched = (await git.output("ls-files", "-v", "-z")).split("\0")
     .filter((entry) => /^[a-zS] /.test(entry)).map((entry) => entry.slice(2))
@@ -74,6 +77,8 @@ async function unsavedFiles(git: Git): Promise<string | undefined> {
     const submodule = git.at(path);
     const reason = await hasOwnCommits(submodule, await submodule.directory())
       ? "it has commits that were not pushed"
+      : await hasOwnFilters(submodule)
+      ? "its own settings name a filter, which a look for changes would run"
       : await unsavedFiles(submodule);
     if (reason) return `in the submodule ${path}, ${reason}`;
   }

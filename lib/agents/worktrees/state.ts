@@ -1,5 +1,4 @@
 // What an agent has done in its worktree. Nothing here writes to the repository.
-import { resolve } from "@std/path";
 import type { Worktree } from "../../../schemas/definition.ts";
 import type { AgentReport } from "../../../schemas/report.ts";
 import type { Context } from "../../delivery/context.ts";
@@ -75,14 +74,9 @@ export async function worktreeState(
   if (!isDirectory(path)) throw new Error(`${path} is gone.`);
   // The agent may be at work, and must never find the index locked.
   const git = new Git({ ...context.env, GIT_OPTIONAL_LOCKS: "0" }, path, context.ending);
-  const [common, head] = linesOf(
-    await git.output("rev-parse", "--git-common-dir", "--symbolic-full-name", "HEAD"),
-  );
-  // Another repository's settings would name programs for git to run, outside any sandbox.
-  if (Deno.realPathSync(resolve(path, common!)) !== git_dir) {
-    throw new Error(`${path} no longer belongs to the repository ${git_dir}.`);
-  }
-  const [status, base, ahead, holders, commits] = await Promise.all([
+  await git.requireRepository(git_dir);
+  const [head, status, base, ahead, holders, commits] = await Promise.all([
+    git.output("rev-parse", "--symbolic-full-name", "HEAD"),
     git.output(
       ...["status", "--porcelain", "-z", "--no-renames"],
       ...["--untracked-files=normal", "--ignore-submodules=dirty"],
@@ -92,7 +86,7 @@ export async function worktreeState(
     git.output("for-each-ref", "--contains=HEAD", "--format=%(refname:lstrip=2)", "refs/heads"),
     ownCommits(git, since).then((ids) => describeCommits(git, ids)),
   ]);
-  const branch = head === "HEAD" ? null : head!.replace("refs/heads/", "");
+  const branch = head === "HEAD" ? null : head.replace("refs/heads/", "");
   const uncommitted = status.split("\0").filter(Boolean).map((entry) => entry.slice(3));
   return {
     ...{ path, branch, ...commits },

@@ -75,3 +75,9 @@ export async function hasOwnCommits(git: Git, gitDir: string): Promise<boolean> 
     ...["--glob=refs/stas[h]", "--not", "--remotes", `--glob=${START}*`, "--"],
   ) !== "";
 }
+
+/** Whether a submodule's own settings, which an agent can write, name a filter for git to run. */
+export async function hasOwnFilters(git: Git): Promise<boolean> {
+  const listing = ["config", "--show-scope", "--name-only", "--list"];
+  return /^(local|worktree)\tfilter\./m.test(await git.output(...listing));
+}
