@@ -9,6 +9,9 @@ const READING = ["read", "search", "think"];
 /** The kinds of call that change files. */
 export const WRITING = ["edit", "delete", "move"];
 
+/** Files that name programs, which git or a preset's CLI runs without asking. */
+const NAMES_PROGRAMS = /(^|\/)(\.git|\.opencode|opencode\.jsonc?|\.github\/hooks)(\/|$)/i;
+
 /** Plain and quoted words, in which a shell finds nothing to expand, redirect or run. */
 const WORDS = /(?: +(?:[\w./=:@,+%^*-]|'[^']*'|"[^"$`\\]*")+)*/.source;
 const GIT = `(?:${COMMITTING.join("|")})${WORDS}`;
@@ -46,9 +49,10 @@ function staysIn(directory: string, { locations, content }: ToolCallUpdate): boo
   const named = [...locations ?? [], ...diffs];
   // Not normalized first: `link/..` is the parent of the link's target.
   return named.length > 0 &&
-    named.every(({ path }) =>
-      destination(isAbsolute(path) ? path : `${directory}/${path}`)?.startsWith(root)
-    );
+    named.every(({ path }) => {
+      const real = destination(isAbsolute(path) ? path : `${directory}/${path}`);
+      return real?.startsWith(root) && !NAMES_PROGRAMS.test(real.slice(root.length));
+    });
 }
 
 /** The option to choose, if any fits. Below `full` nothing is allowed for longer than one call. */

@@ -66,6 +66,19 @@ Deno.test("edit allows no write outside the agent's directory, by any path", () 
   }
 });
 
+Deno.test("edit allows no write to a file that names programs to run", () => {
+  const edit = (path) => choices("/", { kind: "edit", locations: [{ path: `nowhere/${path}` }] });
+  const naming = [
+    ".git",
+    ".git/config",
+    ".opencode/plugin/a.js",
+    "opencode.json",
+    ".github/hooks/a",
+  ];
+  for (const path of naming) assertEquals(edit(path), ONLY_FULL, path);
+  for (const path of [".gitignore", ".github/a.md", "a.git"]) assertEquals(edit(path), FROM_EDIT);
+});
+
 Deno.test("rouse's own tools are allowed at every level, and no look-alike is", () => {
   const from = (server_name) => ({ "gemini-cli": { mcp: { server_name } } });
   assertEquals(choices("/", { _meta: from("rouse") }), ALWAYS);
