@@ -31,6 +31,10 @@ function howToGoOn(item: unknown, key: string, from: number, jq: unknown): strin
 /** An item as a line, with each text cut to `bytes`. jq counts characters by code point. */
 function lineOf(item: unknown, bytes: number, jq: unknown): string {
   return JSON.stringify(item, (key, value) => {
+    // Parsed, an answer has no text to cut, and would take its whole item away with it.
+    if (key === "data" && Object(value) === value && byteLength(JSON.stringify(value)) > bytes) {
+      return "[Left out, as it is too long. A jq filter can give a part of it.]";
+    }
     const start = typeof value === "string" ? cutToBytes(value, bytes) : value;
     if (start === value) return value;
     const shown = [...start].length;

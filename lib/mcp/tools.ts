@@ -97,10 +97,15 @@ const OFFERS: Record<string, Offer> = {
       ...WORKER,
       item: required(z.array(word), "", "The items."),
       then: option(z.string(), "", "Who gets that mail. You by default."),
-      wait: flag("Wait for the answers, and send no mail unless then is given."),
+      wait: flag(
+        "Wait for the answers. They then come as mail only if then is given, or in a script.",
+      ),
     },
-    prepare: ({ wait, then, ...input }, client) =>
-      confineSpawn({ ...input, wait: wait ?? false, then: then ?? (wait ? null : ".") }, client),
+    prepare({ wait, then, ...input }, client) {
+      // A script may yield before the answers come, and then only the mail brings them.
+      then ??= wait && client.listensUntil === undefined ? null : ".";
+      return confineSpawn({ ...input, wait: wait ?? false, then }, client);
+    },
   },
   inbox: {
     path: "agents/queue/read",

@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { awaitFile, fleetTest, ofType, until } from "../support/fleet.js";
+import { McpHost } from "../support/mcp.js";
 import { repository, sh } from "../support/git.js";
 import { NO_POSTGRES, Postgres } from "../support/postgres.js";
 import { NEEDS_TMUX, openTerminal } from "../support/terminal.js";
@@ -176,3 +177,15 @@ fleetTest("a terminal shows how far a map has got", async (fleet) => {
   fleet.write("go");
   assert(!(await terminal.shows(/saw b\nstatus 0/)).includes("items done"));
 }, NEEDS_TMUX);
+
+fleetTest("a map that waits in a script of Codex also mails its answers", async (fleet) => {
+  fleet.write("claude", "#!/bin/sh\nexit 1\n", 0o755);
+  const env = { PATH: `${fleet.dir}:${fleet.env.PATH}` };
+  await using host = await McpHost.connect(fleet, { args: ["--mailbox=me"], env });
+  const map = { template: "{}", item: ["x"], runner: "claude", wait: true, timeout: "1s" };
+  const joins = async () => (await fleet.mail()).filter(({ inputs }) => inputs).length;
+  await host.call("map", { ...map, name: "direct" });
+  assertEquals(await joins(), 0);
+  await host.call("map", { ...map, name: "scripted" }, { callId: "exec-1" });
+  assertEquals(await joins(), 1);
+});

@@ -216,6 +216,15 @@ Deno.test("a result with too many items keeps its errors, and says what it left 
   assertMatch(warning.message, new RegExp(`^${99 - shown} more .* messages ${shown}, `));
 });
 
+Deno.test("an answer whose data is too long for a result still comes, as text", () => {
+  const data = Array.from({ length: 5000 }, (_, i) => i);
+  const answer = { type: "Answer", id: "7", text: JSON.stringify(data), data };
+  const shown = JSON.parse(fitted([answer], 9000));
+  assertMatch(shown.text, /^\[0,1,2,.*"open" with the id 7/s);
+  assertMatch(shown.data, /Left out/);
+  assertEquals(JSON.parse(fitted([{ ...answer, data: [1] }], 9000)).data, [1]);
+});
+
 fleetTest(
   "a wait ends when the host cancels it or leaves, and the agent runs on",
   async (fleet) => {
