@@ -5,7 +5,7 @@ import { Conversation, type Step } from "../logs/conversation.ts";
 import type { Logged } from "../logs/tail.ts";
 import { caveatsOf, ranByText } from "../logs/turn_facts.ts";
 import { age, when, wholeSpendOf } from "../util/amounts.ts";
-import { counted, oneLine } from "../util/text.ts";
+import { counted, oneLine, visible } from "../util/text.ts";
 import type { ToolCall } from "../vendors/tool_calls.ts";
 import { caveatLines } from "./mail.ts";
 import { clip, indented, type Line, type Page, quoted, sentence, widthOf } from "./text.ts";
@@ -62,7 +62,7 @@ export class Transcript {
         const title = `> message ${step.id} from ${step.from}` +
           (step.inputs ? `, with ${counted(step.inputs.length, "input")}` : "") +
           (step.verified ? ", verified" : "");
-        return [[[title, "bold"]], ...quoted(step.text, cells)];
+        return [[[visible(title), "bold"]], ...quoted(step.text, cells)];
       }
       case "Text":
         if (step.text.trim()) this.#lastSaid = step.text;
