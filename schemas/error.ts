@@ -42,6 +42,11 @@ export function causeOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Why a file cannot be used, for a message that names the file itself. */
+export function fileCauseOf(error: unknown): string {
+  return causeOf(error).replace(/ \(os error.*/s, "");
+}
+
 /** Anything thrown as an item, never with a stack trace. */
 export function errorItem(error: unknown, fatal = false): ErrorItem {
   const known = error instanceof RouseError ? error : undefined;

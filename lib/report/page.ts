@@ -1,6 +1,6 @@
 // The report as one page, which runs no script and loads nothing.
 import { ROOT } from "../../schemas/address.ts";
-import { badInput, causeOf } from "../../schemas/error.ts";
+import { badInput, fileCauseOf } from "../../schemas/error.ts";
 import type { Need } from "../../schemas/report.ts";
 import type { WorktreeState } from "../agents/worktrees/state.ts";
 import type { Context } from "../delivery/context.ts";
@@ -132,7 +132,7 @@ export async function writePage(
   } catch (error) {
     throw badInput(
       "unwritable_file",
-      `Cannot write the page to ${file}: ${causeOf(error)}. Choose another file.`,
+      `Cannot write the page to ${file}: ${fileCauseOf(error)}. Choose another file.`,
     );
   }
 }

@@ -1,6 +1,6 @@
 // Text files as editors and shells save them.
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
-import { badInput, causeOf, RouseError } from "../../schemas/error.ts";
+import { badInput, fileCauseOf, RouseError } from "../../schemas/error.ts";
 import type { ErrorCode } from "../../schemas/error_codes.ts";
 import { tooLarge } from "../../schemas/sizes.ts";
 import { byteLength } from "./bytes.ts";
@@ -89,7 +89,7 @@ export async function readText(
     }
   } catch (error) {
     if (error instanceof RouseError || ending?.aborted) throw error;
-    const cause = causeOf(error).replace(/ \(os error.*/s, "");
+    const cause = fileCauseOf(error);
     throw badInput("unreadable_file", `${what} cannot be read: ${cause}. Check the path.`);
   }
   const saved = decode(await new Blob(chunks).bytes(), what);

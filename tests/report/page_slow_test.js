@@ -40,7 +40,12 @@ fleetTest("the page keeps what agents wrote as text, and suits any reader", asyn
   const file = fleet.path("page.html");
   assertEquals(await fleet.ok(["report", "--html", "page.html"]), [{ type: "ReportSaved", file }]);
   assertEquals(await sh(fleet, fleet.dir, "ls -l page.html | cut -c1-10"), "-rw-------");
-  await fleet.fails(["report", "--html", "no/such/page.html"], 2, "unwritable_file");
+  const refusal = await fleet.fails(
+    ["report", "--html", "no/such/page.html"],
+    2,
+    "unwritable_file",
+  );
+  assertStringIncludes(refusal.message, "page.html: No such file or directory. Choose");
 
   await using page = await openPage(fleet, file);
   assertEquals(page.requests, [`file://${file}`]);
