@@ -1,6 +1,7 @@
 // The docs are run: each page's `sh` blocks in order, in one shell and one fleet.
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { dirname, join } from "@std/path";
+import { existsSync } from "node:fs";
 import { commandHelp } from "../lib/cli/help.ts";
 import { parseInvocation } from "../lib/cli/parse.ts";
 import { route } from "../lib/cli/route.ts";
@@ -90,6 +91,30 @@ fleetTest(
   { env, ignore: !node },
 );
 
+const proseOf = (page) => read(page).replace(/^ *```.*?^ *```/gms, "");
+
+function anchorsOf(page) {
+  return proseOf(page).match(/(?<=^#+ ).*/gm)
+    .map((heading) => heading.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"));
+}
+
+/** A page's links within the repository, each as a path from its root and an anchor. */
+function linksOf(page) {
+  return [...proseOf(page).replace(/`.*?`/g, "").matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)]
+    .map(([, path, anchor]) => ({ path: path ? join(dirname(page), path) : page, anchor }));
+}
+
+Deno.test("links lead to a file and a heading, and the README has one to each page", () => {
+  const isSound = ({ path, anchor }) =>
+    existsSync(join(ROOT, path)) && (!anchor || anchorsOf(path).includes(anchor));
+  const broken = [...PAGES, "bench/README.md"].flatMap((page) =>
+    linksOf(page).filter((it) => !isSound(it)).map((it) => `${page}: ${it.path}#${it.anchor ?? ""}`)
+  );
+  assertEquals(broken, []);
+  const listed = ["README.md", "docs/runners/README.md"].flatMap(linksOf).map(({ path }) => path);
+  assertEquals(PAGES.filter((page) => !listed.includes(page)), ["README.md"]);
+});
+
 Deno.test("the command reference is current", async () => {
   assert(
     read("docs/commands.md") === await commandReference() &&
@@ -99,14 +124,14 @@ Deno.test("the command reference is current", async () => {
   );
 });
 
-Deno.test("every error code that the source names is in the wire format's table", () => {
+Deno.test("every error code that the source names is in the reference", () => {
   const source = [...filesIn("lib", ".ts"), ...filesIn("schemas", ".ts")].map(read).join("");
   const codes = source.match(
     /(?<=\b(?:badInput|refused|RouseError|warningItem)\(\s*")\w+|(?<=")store_\w+(?=")/g,
   );
   assert(codes?.includes("bad_request"), "The pattern no longer finds the codes.");
-  const wire = read("docs/wire.md");
-  assertEquals([...new Set(codes)].filter((code) => !wire.includes(`\`${code}\``)), []);
+  const reference = read("docs/errors.md");
+  assertEquals([...new Set(codes)].filter((code) => !reference.includes(`\`${code}\``)), []);
 });
 
 Deno.test("every command has schemas, and help with an example that it accepts", async () => {
