@@ -74,10 +74,12 @@ export function messageLines(message: Message, { cells, now }: Page, indent = ""
     message.verified && "verified",
   ];
   const inner = `${indent}  `;
+  // An answered question is withdrawn too, and must not read as a failure.
+  const mark = state === "withdrawn" ? "" : "✗ ";
   return [
     ...sentence(facts.filter(Boolean).join(", "), cells, "bold", indent),
     ...quoted(message.text, cells, inner),
-    ...reason ? sentence(reason, cells, state === "dead" ? "bad" : "warn", `${inner}✗ `) : [],
+    ...reason ? sentence(reason, cells, TONES[state] ?? "warn", inner + mark) : [],
     ...answer?.trim() ? sentence(answer, cells, "plain", `${inner}→ `) : [],
     ...caveatLines(message.caveats, cells, inner),
   ];

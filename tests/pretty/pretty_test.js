@@ -57,3 +57,12 @@ Deno.test("a tool call that never ends is shown, and an event of any shape does 
     assert(text === "", text);
   }
 });
+
+fleetTest("an answered question does not read as a failure", async (fleet) => {
+  await fleet.spawn("a", "grep -q about || rouse ask Which?");
+  await fleet.ok(["send", "a", "Go"]);
+  await fleet.quiet();
+  await fleet.ok(["reply", "2", "This"]);
+  const { stdout } = await fleet.run(["queue", "open", "2", "--pretty"]);
+  assertStringIncludes(stdout, "\n  | Which?\n  Answered by message 3.\n");
+});
