@@ -20,6 +20,7 @@ function sessionBy(rule: "sets" | "prefix", env: Env): AgentSession | null {
     const markers = Object.keys(env)
       .filter((name) => pattern.test(name) && !isSetting(name) && variable(env, name)).sort();
     if (markers[0] === undefined) continue;
+    // Only the first 64 letters, digits, ".", "_" and "-" count, since the id goes into locators.
     const id = ids.map((name) => env[name]?.replace(/[^\w.-]/g, "").slice(0, 64)).find(Boolean);
     return { host, marker: markers[0], markers, session_id: id ?? null };
   }
