@@ -57,9 +57,8 @@ export async function settle(
   if (state === "done") return;
   await failParked(tx, replied, state, reason);
   const stranded = await messagesByIds(tx, await strandedReplies(tx, own));
-  if (stranded.length === 0) return;
   const why = `The mail that it was a step for is ${state}.`;
-  await settle(tx, agent, stranded, { state: "withdrawn", reason: why });
+  if (stranded.length > 0) await settle(tx, agent, stranded, { state: "withdrawn", reason: why });
   if (state === "withdrawn") await fillPools(tx, [agent]);
 }
 

@@ -2,6 +2,7 @@
 import { assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { getAgent } from "../../lib/store/agents.ts";
 import { pruneMail, removeAgents } from "../../lib/store/lifecycle.ts";
+import { startMap } from "../../lib/store/maps.ts";
 import { withdraw } from "../../lib/store/queue.ts";
 import { retryMessage } from "../../lib/store/retrying.ts";
 import { fireDue, nextFiring } from "../../lib/store/timers.ts";
@@ -12,6 +13,17 @@ const said = (result) => ({ outcome: "ok", result });
 const answersOf = ({ inputs }) => inputs.map(({ state, answer }) => [state, answer]);
 
 storeTests({
+  async "a map's place goes to the next item when the mail that held it is withdrawn"(b) {
+    const items = ["a", "b"].map((it) => ({ line: it, text: it, address: `cli/m/${it}` }));
+    for (const { address } of items) await b.agent(address);
+    const sender = { address: "cli", turn: null, locator: null, verified: false, sentAt: b.time };
+    const plan = { pool: "cli/m", jobs: 1, items, fresh: [] };
+    const { started } = await startMap(b.store, sender, plan);
+    assertEquals(await b.states("cli/m/b"), ["scheduled"]);
+    await withdraw(b.store, "cli", String(started[0].id));
+    assertEquals([await b.states("cli/m/b"), b.woken.at(-1)], [["pending"], "cli/m/b"]);
+  },
+
   async "timed mail holds up no other, and joins the back of the queue when it is due"(b) {
     await b.agent("cli/a");
     await b.send("cli/a", "late", { dueAt: b.time + 2000 });
