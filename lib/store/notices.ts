@@ -43,7 +43,7 @@ function audienceOf(message: MessageRow, outcome: Outcome): string | null {
   if (outcome === "held" || outcome === "waiting") return ROOT;
   if (outcome === "withdrawn") return message.until_done && message.notify ? message.sender : null;
   if (outcome === "done" || outcome === "removed") return message.notify ? message.sender : null;
-  return message.about === null ? message.sender : ROOT;
+  return message.about === null || message.until_done ? message.sender : ROOT;
 }
 
 /** Reports an outcome of an agent's messages. */

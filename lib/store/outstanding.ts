@@ -54,6 +54,17 @@ export async function addOutstanding(
   await passOnSchema(sql, reply);
 }
 
+/** Has the reply to retried mail come anew. The notice of its death still works for the same mail. */
+export async function awaitAgain(sql: Sql, about: number): Promise<void> {
+  await sql.run(
+    `INSERT INTO outstanding (message_id, about, reply_id)
+     SELECT message_id, reply_id, reply_id FROM outstanding WHERE about = ? AND reply_id IS NOT NULL
+     ON CONFLICT DO NOTHING`,
+    about,
+  );
+  await setReply(sql, about, null);
+}
+
 /** Names the reply to `about`, or with null says that it is still to come. */
 export async function setReply(sql: Sql, about: number, reply: number | null): Promise<void> {
   await sql.run("UPDATE outstanding SET reply_id = ? WHERE about = ?", reply, about);

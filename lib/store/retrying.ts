@@ -8,7 +8,7 @@ import { originOf, type Sender } from "./drafts.ts";
 import { reopenInput } from "./joins.ts";
 import { messageItem } from "./message_items.ts";
 import { knownMessage, type MessageRow, messagesWhere, updateMessages } from "./messages.ts";
-import { setReply } from "./outstanding.ts";
+import { awaitAgain } from "./outstanding.ts";
 import { awaitPlace, fillPools } from "./pools.ts";
 import type { Store, Transaction } from "./store.ts";
 
@@ -27,7 +27,7 @@ export async function revive(
   const delegating = await mailUntilDone(tx, caller);
   for (const message of messages) {
     await reopenInput(tx, message);
-    await setReply(tx, message.id, null);
+    await awaitAgain(tx, message.id);
     await delegate(tx, delegating, message.id);
   }
 }

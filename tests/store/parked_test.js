@@ -7,6 +7,7 @@ import { pruneMail, removeAgents } from "../../lib/store/lifecycle.ts";
 import { getAgent } from "../../lib/store/agents.ts";
 import { ask, openQuestions, reply } from "../../lib/store/questions.ts";
 import { takeMail, withdraw } from "../../lib/store/queue.ts";
+import { retryMessage } from "../../lib/store/retrying.ts";
 import { fireDue } from "../../lib/store/timers.ts";
 import { code, FAILED, OK, storeTests } from "../support/store_bench.js";
 
@@ -19,14 +20,15 @@ async function inTurn(b, address, body, ended = OK) {
   const value = await body({
     ask: async (text) => (await ask(b.store, agent.turnId, { kind: "question", text })).id,
     send: (to, text, more) => b.send(to, text, { from: address, turn: agent.turnId, ...more }),
+    retry: (id) => retryMessage(b.store, address, id, agent.turnId),
   });
   await b.end(agent, ended);
   return value;
 }
 
-function answer(b, id, text) {
-  const person = { address: "cli", turn: null, locator: null, verified: false, sentAt: b.time };
-  return reply(b.store, person, { id, text, check() {} });
+function answer(b, id, text, address = "cli") {
+  const sender = { address, turn: null, locator: null, verified: false, sentAt: b.time };
+  return reply(b.store, sender, { id, text, check() {} });
 }
 
 storeTests({
@@ -178,6 +180,38 @@ storeTests({
       "withdrawn",
       "removed",
     ]);
+  },
+
+  async "what a lead sends after it has retried dead mail is outstanding too"(b) {
+    for (const address of ["cli/l", "cli/l/v", "cli/l/w"]) {
+      await b.agent(address, { max_attempts: 1 });
+    }
+    await b.send("cli/l", "feature", { untilDone: true });
+    const part = await inTurn(b, "cli/l", (it) => it.send("cli/l/v", "part"));
+    await b.turn("cli/l/v", FAILED);
+    await inTurn(
+      b,
+      "cli/l",
+      async (it) => [await it.retry(part), await it.send("cli/l/w", "more")],
+    );
+    for (const [worker, state] of [["cli/l/v", "parked"], ["cli/l/w", "done"]]) {
+      await b.turn(worker, OK);
+      await b.turn("cli/l", OK);
+      assertEquals((await b.states("cli/l"))[0], state);
+    }
+  },
+
+  async "a lead that has retried its dead reply hears if that dies again"(b) {
+    for (const address of ["cli/l", "cli/l/w"]) await b.agent(address, { max_attempts: 1 });
+    await b.send("cli/l/w", "part");
+    const question = await inTurn(b, "cli/l/w", (it) => it.ask("Which?"));
+    const { id } = await answer(b, question, "That.", "cli/l");
+    await b.turn("cli/l/w", FAILED);
+    await b.send("cli/l", "feature", { untilDone: true });
+    await inTurn(b, "cli/l", (it) => it.retry(String(id)));
+    await b.turn("cli/l/w", FAILED);
+    await b.turn("cli/l", OK);
+    assertEquals(await b.states("cli/l"), ["done", "done"]);
   },
 
   async "the pager hears once of each thing, and never of itself"(b) {
