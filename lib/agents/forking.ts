@@ -72,7 +72,7 @@ export async function fork(
         return { continuation: copy.id, memory: from.memory, ...text && { brief: { text } } };
       }
       reason = copy.why;
-      const inherited = from.brief && "text" in from.brief ? [from.brief.text] : [];
+      const inherited = from.brief?.text ? [from.brief.text] : [];
       const text = [...inherited, await writeBriefing(context, from, 0)].join("\n\n");
       return { continuation: null, brief: { text } };
     },

@@ -130,7 +130,7 @@ export async function briefingFor(
 ): Promise<string | undefined> {
   const { brief } = agent;
   if (!brief) return;
-  return "text" in brief
-    ? brief.text
-    : await writeBriefing(context, agent, brief.afterTurn, current);
+  if (brief.afterTurn === undefined) return brief.text;
+  const own = await writeBriefing(context, agent, brief.afterTurn, current);
+  return brief.text ? `${brief.text}\n\n${own}` : own;
 }

@@ -30,8 +30,8 @@ export interface Trouble {
 /** Who runs a model's turn. */
 export type RanBy = Pick<TurnEnded, "runner" | "model">;
 
-/** What a conversation has missed: the agent's turns after this one, or another agent's. */
-export type Brief = { afterTurn: number } | { text: string };
+/** What a conversation has missed: another agent's turns as text, and its own after this one. */
+export type Brief = { text?: string; afterTurn?: number };
 
 /** A vendor that cannot be used for now. */
 export interface Absence {

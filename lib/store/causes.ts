@@ -153,8 +153,8 @@ function absenceOf(
 /** Has the mail tried as soon as any vendor is free. Returns whether another can be hoped for. */
 async function failOver(turn: Case): Promise<boolean> {
   const { tx, agent, cause, reason, batch, trouble, retryAt = Infinity } = turn;
-  const retry = (at: number): Promise<void> =>
-    updateMessages(tx, batch, "retry_at = ?, retry_why = coalesce(retry_why, 'rate_limit')", at);
+  const changes = "retry_at = ?, retry_why = coalesce(retry_why, 'rate_limit')";
+  const retry = (at: number): Promise<void> => updateMessages(tx, batch, changes, Math.ceil(at));
   if (cause === "ok") await markVendor(tx, agent, null);
   const until = absenceOf(turn);
   if (until === null) {

@@ -20,8 +20,8 @@ function numbersOf({ fallbacks = [] }: Definition): number[] {
 /** Puts the agent's conversation aside, and takes up that of another vendor. */
 export async function switchVendor(sql: Sql, agent: AgentRecord, to: number): Promise<void> {
   const { continuation, memory, brief, turns, vendors: { current, out, kept } } = agent;
-  const next = kept[to] ?? { continuation: null, memory: {}, brief: { afterTurn: 0 } };
-  const aside = { continuation, memory, brief: brief ?? { afterTurn: turns } };
+  const next = kept[to] ?? { continuation: null, memory: {}, brief: { ...brief, afterTurn: 0 } };
+  const aside = { continuation, memory, brief: { afterTurn: turns, ...brief } };
   await setColumns(sql, "agents", agent.id, {
     continuation: toJson(next.continuation),
     memory: toJson(next.memory),

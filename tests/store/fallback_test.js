@@ -1,5 +1,6 @@
 // When an agent goes on with another vendor, and when it comes back.
-import { assertEquals } from "@std/assert";
+import { assert, assertEquals, assertMatch } from "@std/assert";
+import { briefingFor } from "../../lib/delivery/briefing.ts";
 import { getAgent } from "../../lib/store/agents.ts";
 import { redefine } from "../../lib/store/lifecycle.ts";
 import { FAILED, OK, storeTests } from "../support/store_bench.js";
@@ -18,7 +19,10 @@ async function next(b, ended, more = () => ({})) {
   for (;;) {
     const { next, agent, waiting } = await b.begin("cli/a");
     if (next === "leave") return "halted";
-    if (next === "wait") b.time = Date.parse(waiting.until);
+    if (next === "wait") {
+      assert(Date.parse(waiting.until) > b.time);
+      b.time = Date.parse(waiting.until);
+    }
     if (next !== "turn") continue;
     const closed = await b.end(agent, ended, { continuation: agent.definition.runner, ...more() });
     assertEquals(agent.continuation ?? closed.ended.runner, closed.ended.runner);
@@ -66,6 +70,32 @@ storeTests({
     await next(b, OUT, limit(b, 300));
     assertEquals(await next(b, FAILED, account), "claude +60");
     assertEquals(await next(b, OK), "claude +240");
+  },
+
+  async "a limit may end within a millisecond"(b) {
+    await start(b);
+    await next(b, OUT, () => ({ cause: "rate_limited", until: b.time + 60 * MINUTE - 0.75 }));
+    await next(b, OUT, limit(b, 300));
+    assertEquals(await next(b, OK), "claude +60");
+  },
+
+  async "a fork's briefing goes to its fallback too, and its first vendor hears of that one's work"(
+    b,
+  ) {
+    await start(b);
+    const fork = { kind: "model", continuation: null, brief: { text: "The original's work." } };
+    const agent = await getAgent(b.store, "cli/a");
+    await redefine(b.store, agent, { ...fork, definition: agent.stored });
+    const briefing = async () => {
+      assertEquals((await b.begin("cli/a")).next, "look_again");
+      const context = { store: () => b.store, home: () => b.env.ROUSE_HOME };
+      return await briefingFor(context, await getAgent(b.store, "cli/a"), []);
+    };
+    await next(b, OUT, limit(b, 300));
+    assertMatch(await briefing(), /^The original's work.*Turn 1, run by claude/s);
+    await next(b, OK);
+    b.time += 300 * MINUTE;
+    assertMatch(await briefing(), /^The original's work.*Turn 2, run by codex/s);
   },
 
   async "it is blocked only if every account is refused"(b) {
