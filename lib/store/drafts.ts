@@ -49,6 +49,8 @@ export interface Receipt {
   to: string;
   repeat: boolean;
   dueAt?: number;
+  /** True if it was to wait for a time or for other mail, and found nothing left to wait for. */
+  isDue?: boolean;
 }
 
 /** Mail sent from a turn is one hop further along than the mail that caused the turn. */

@@ -153,10 +153,11 @@ async function sendOne(
   ];
   if (once) await tx.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", ...tokenKey, once.digest, id);
   if (scheduled || untilDone || schema) await fence(tx, { id: row.agentId });
+  const receipt: Receipt = { id, to, repeat: false, dueAt };
   if (scheduled) {
     await addInputs(tx, { id }, inputs);
     if (!recurrence && dueAt! <= tx.now) await setColumns(tx, "messages", id, { fire_at: null });
-    await release(tx, [{ id }], () => {});
+    await release(tx, [{ id }], () => receipt.isDue = dueAt !== undefined || inputs.length > 0);
   }
   for (const state of key === undefined ? [] : ["pending", "scheduled"]) {
     const replaced = await messagesWhere(
@@ -168,5 +169,5 @@ async function sendOne(
     const reason = `Replaced by message ${id}.`;
     await settle(tx, (await agentById(tx, row.agentId))!, replaced, { state: "withdrawn", reason });
   }
-  return { id, to, repeat: false, dueAt };
+  return receipt;
 }

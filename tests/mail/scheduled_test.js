@@ -39,6 +39,17 @@ fleetTest("a join gets its inputs, and a wait on one that cannot go on ends", as
   await fleet.fails(["send", "sum", "x", "--after", id, "--wait"], 1, "input_failed");
 });
 
+fleetTest("enqueue wakes for a join or a time that is due already", async (fleet) => {
+  await fleet.spawn("a", "cat >/dev/null; echo ran >> log");
+  await fleet.ok(["send", "a", "input", "--wait"]);
+  for (const flags of [["--after", "1"], ["--at", "2020-01-01T00:00Z"], []]) {
+    await fleet.quiet();
+    await fleet.ok(["enqueue", "a", "x", ...flags]);
+  }
+  await fleet.quiet();
+  assertEquals(fleet.read("log"), "ran\n".repeat(3));
+});
+
 fleetTest("--interrupt ends the running turn", async (fleet) => {
   await fleet.spawn("a", `wc -l > count; [ -e began ] || { : > began; ${awaitFile("never")}; }`, [
     "--batch-size",

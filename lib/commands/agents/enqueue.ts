@@ -43,6 +43,9 @@ export default command({
     if (!batch) yield await otherRepository(context, to!);
     if (drafts.length === 0) return;
     const receipts = await queue(context, request, drafts);
+    // Or whether a join ever runs would depend on how quick its inputs were.
+    const due = receipts.filter(({ isDue }) => isDue).map(({ to }) => to);
+    if (due.length > 0) context.wakeups.owe(due);
     yield receipts.map(queuedItem);
     if (receipts.some(({ dueAt }) => dueAt !== undefined)) await startClock(context);
   },
