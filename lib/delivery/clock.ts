@@ -7,6 +7,7 @@ import type { Store } from "../store/store.ts";
 import { fireDue, nextFiring } from "../store/timers.ts";
 import { isReplaced, retryTransient } from "../store/transient.ts";
 import { ticks } from "../util/bell.ts";
+import { variable } from "../util/environment.ts";
 import { attempt } from "../util/files.ts";
 import { sleep } from "../util/time.ts";
 import { refuseToDetachInSandbox } from "../vendors/codex_sandbox.ts";
@@ -23,7 +24,10 @@ const REST_MS = 100;
 const KEPT =
   /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DENO_\w+|PG[A-Z]+|ROUSE_(STORE|HOST|CLI))$/;
 
-const clockPath = (context: Context): string => join(context.home(), "locks", "clock");
+/** A sleeper for the SQLite file does nothing for a shared store, so each has its own lock. */
+function clockPath({ env, home }: Context): string {
+  return join(home(), "locks", variable(env, "ROUSE_STORE") ? "shared-clock" : "clock");
+}
 
 /** Whether a live process sleeps for the timed mail. False if that cannot be told. */
 export function hasSleeper(context: Context): boolean {

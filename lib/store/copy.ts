@@ -70,6 +70,8 @@ async function seal(from: Sql): Promise<void> {
     "UPDATE agents SET halt = 'blocked', halt_reason = ? WHERE kind <> 'mailbox'",
     toJson(reason),
   );
+  // This lets its sleeper go.
+  await from.run("UPDATE messages SET fire_at = NULL WHERE fire_at IS NOT NULL");
   for (const table of TABLES) {
     for (const change of ["INSERT", "UPDATE", "DELETE"]) {
       await from.run(

@@ -19,6 +19,18 @@ hostsTest("store copy closes the panes that still name SQLite", async ({ a, data
   await a.ok(["stop", "x"]);
 }, NEEDS_TMUX);
 
+hostsTest("store copy moves the sleeper with the timed mail", async ({ a, database }) => {
+  const sqlite = { env: { ROUSE_STORE: undefined, PGPASSWORD: PASSWORD } };
+  await a.ok(["spawn", "x", "--", "touch", "ran"], sqlite);
+  const [far] = await a.ok(["enqueue", "x", "far", "--in", "1h"], sqlite);
+  await a.ok(["store", "copy", `postgres://rouse@127.0.0.1:${server.port}/${database}`], sqlite);
+  await until(() => a.processes().length === 1 && a.processes()[0].ROUSE_STORE);
+  await a.ok(["enqueue", "x", "soon", "--in", "1s"]);
+  await until(() => a.read("ran") !== null);
+  await a.ok(["queue", "delete", far.id]);
+  await a.quiet();
+});
+
 hostsTest(
   "a stop from another host closes an idle pane, or says that it has not",
   async ({ a, b }) => {

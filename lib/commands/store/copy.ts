@@ -3,6 +3,7 @@ import { ROOT } from "../../../schemas/address.ts";
 import { badInput, errorItem, refused } from "../../../schemas/error.ts";
 import { required } from "../../../schemas/requests.ts";
 import { hasOwner } from "../../delivery/agent_lock.ts";
+import { startClock } from "../../delivery/clock.ts";
 import { dismiss } from "../../delivery/dismiss.ts";
 import { recordDefinition } from "../../delivery/hosts.ts";
 import { command } from "../../requests/command.ts";
@@ -10,6 +11,7 @@ import { listAgents, subtree } from "../../store/agents.ts";
 import { connect, storeExists } from "../../store/connection.ts";
 import { copyStore } from "../../store/copy.ts";
 import { parseUrl } from "../../store/postgres/settings.ts";
+import { nextFiring } from "../../store/timers.ts";
 
 export default command({
   summary: "Move this state directory's fleet from SQLite into an empty PostgreSQL database.",
@@ -52,6 +54,9 @@ export default command({
       }
     });
     yield { type: "StoreCopied", agents, messages, turns, tokens };
+    if (await nextFiring(target) !== null) {
+      await startClock({ ...context, env: { ...env, ROUSE_STORE: url } });
+    }
     // An open pane has the old environment, so its agent would go on using the sealed file.
     const before = { ...context, store: () => Promise.resolve(source) };
     for (const agent of await listAgents(source, subtree(ROOT, true))) {
