@@ -56,7 +56,7 @@ export async function fork(
   const runner = request.runner ?? from.stored?.runner;
   if (from.kind !== "model" || !(await loadRunner(runner!)).isModel) {
     const message =
-      `Cannot fork ${source}: only a model has a conversation to pass on. Use "rouse spawn".`;
+      `Cannot fork ${source}: the original and its fork must both be models. Use "rouse spawn".`;
     throw badInput("bad_request", message, source);
   }
   const distrust = await checkDefinitionOrigin(context.home(), store, from);

@@ -10,6 +10,8 @@ import type { Judged } from "./acceptance.ts";
 import { checkRunnable } from "./runnable.ts";
 
 const SHORTAGE_DELAY_MS = 500;
+// A vendor may name any time, and a later one is no date that an item could show.
+const LAST_RESET = Date.UTC(9999);
 const CAVEATS = { count: 20, length: 400 };
 const CUT = "The answer was too long, and was cut.";
 
@@ -81,7 +83,7 @@ export async function closingOf(
     },
     ...dropped ? { continuation: null } : { continuation: outcome.continuation, memory },
     ...{ cause, neverStarted, isNewConversation, rejection, passedFor },
-    ...(outcome.outcome === "rate_limited" && { until: outcome.until }),
+    ...(outcome.outcome === "rate_limited" && { until: outcome.until && Math.min(outcome.until, LAST_RESET) }),
     ...(outcome.outcome === "blocked" && { isAccountRefused: outcome.refusedBy !== undefined }),
     ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
   };

@@ -32,7 +32,10 @@ async function recordPath(home: string, { uid, address, definition }: Defined): 
 
 /** Notes on disk that this definition was made here, before it goes into a shared store. */
 export async function recordDefinition(home: string, agent: Defined): Promise<void> {
-  const path = await recordPath(home, agent);
+  note(home, await recordPath(home, agent));
+}
+
+function note(home: string, path: string): void {
   inDirectory(path, () => Deno.writeTextFileSync(path, ""));
   [path, join(path, ".."), join(path, "../.."), home].forEach(syncToDisk);
 }
@@ -56,6 +59,34 @@ export async function checkDefinitionOrigin(
     `Cannot run ${agent.address}: the store's definition of it was not made on this host with the ` +
       `state directory ${home}. Check ROUSE_HOME and ROUSE_HOST; if they are right, somebody ` +
       "changed the database. Its mail is kept.",
+    { agent: agent.address },
+  );
+}
+
+type Call = Pick<Question, "id" | "text">;
+
+async function callPath(home: string, agent: AgentRecord, { id, text }: Call): Promise<string> {
+  return join(definitionsDirectory(home, agent), await sha256(JSON.stringify(["call", id, text])));
+}
+
+/** Notes on disk which call a question is for, since a writer of a shared store could swap it. */
+export async function recordCall(home: string, agent: AgentRecord, call: Call): Promise<void> {
+  note(home, await callPath(home, agent, call));
+}
+
+/** Throws if the call came from a shared store, and no turn of this host asked for it. */
+export async function requireOwnCall(
+  home: string,
+  store: Store,
+  agent: AgentRecord,
+  call: Call,
+): Promise<void> {
+  const path = await callPath(home, agent, call);
+  if (!store.shared || ifPresent(() => Deno.statSync(path))) return;
+  throw new RouseError(
+    "foreign_definition",
+    `Cannot approve ${call.id}: this host has no record that ${agent.address} asked for that call. ` +
+      `If the fleet was not copied since, somebody changed the database. Run "rouse deny ${call.id}".`,
     { agent: agent.address },
   );
 }

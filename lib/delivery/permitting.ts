@@ -48,6 +48,7 @@ export async function permit(context: Context, turn: string | null, call: Call):
     const agent = await store.read((sql) => agentInTurn(sql, turn));
     if (agent && await useGrant(context, agent, text)) return { decision: "allowed" };
     const { id } = await ask(store, turn, { kind: "approval", text });
+    if (agent && store.shared) await recordCall(context.home(), agent, { id, text });
     const message =
       `This call has not run. The person was asked to approve it, as question ${id}. ` +
       "Do not try another way. End your turn now: their reply will wake you.";

@@ -48,6 +48,7 @@ async function toDecide(
     throw badInput("bad_request", message, agent.address);
   }
   await requireHome(context, agent, verb);
+  if (verb === "approve") await requireOwnCall(context.home(), store, agent, item);
   return { uid: agent.uid, item };
 }
 
