@@ -2,6 +2,7 @@
 import { join } from "@std/path";
 import type { Definition } from "../../schemas/definition.ts";
 import { RouseError } from "../../schemas/error.ts";
+import type { Question } from "../../schemas/mail.ts";
 import type { AgentRecord } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import { ifPresent, inDirectory, removeTree, syncToDisk } from "../util/files.ts";

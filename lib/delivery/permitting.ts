@@ -9,6 +9,7 @@ import { deleteGrant, grantsFor } from "../store/grants.ts";
 import { ask } from "../store/questions.ts";
 import { byteLength } from "../util/bytes.ts";
 import type { Context } from "./context.ts";
+import { recordCall } from "./hosts.ts";
 
 /** What a terminal would hide, or let reorder the text around it. */
 const UNSEEN = /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;

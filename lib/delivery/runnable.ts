@@ -24,11 +24,15 @@ export const MENDING_OPTION: Record<string, string> = {
 /** Why no turn of this agent could start on this host, or null if one could. */
 export async function checkRunnable(agent: AgentRecord): Promise<RouseError | null> {
   const { cwd, program, env_file } = afterUpgrades(agent.definition!);
+  const mend = (code: ErrorCode): string =>
+    code === "missing_program" && agent.vendors.current > 0
+      ? "--fallback RUNNER"
+      : MENDING_OPTION[code]!;
   const obstacle = (code: ErrorCode, what: string): RouseError =>
     new RouseError(
       code,
       `Cannot run ${agent.address}: ${what} Its mail is kept. Restore that, or change it with ` +
-        `"rouse update ${agent.address} ${MENDING_OPTION[code]}".`,
+        `"rouse update ${agent.address} ${mend(code)}".`,
       { agent: agent.address },
     );
   if (!isDirectory(cwd)) {

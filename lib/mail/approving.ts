@@ -4,7 +4,7 @@ import { ROOT } from "../../schemas/address.ts";
 import { badInput, refused } from "../../schemas/error.ts";
 import type { Grant, Question } from "../../schemas/mail.ts";
 import type { Context } from "../delivery/context.ts";
-import { checkDefinitionOrigin, requireHere } from "../delivery/hosts.ts";
+import { checkDefinitionOrigin, requireHere, requireOwnCall } from "../delivery/hosts.ts";
 import { type Asked, recordDecision } from "../identity/approvals.ts";
 import { requirePerson } from "../identity/session.ts";
 import { isStartedByTurn } from "../process/lineage.ts";

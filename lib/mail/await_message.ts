@@ -34,8 +34,11 @@ export function inputFailedError(failed: FailedInput, agent?: string): RouseErro
   return new RouseError("input_failed", stuckText(failed), { agent });
 }
 
-function hasUsedUpTries({ waiting, trouble, definition }: AgentRecord): boolean {
-  return waiting?.reason === "service" && (trouble?.turns ?? 0) >= definition!.max_attempts;
+/** An agent with a fallback that is not known to be out is about to go on. */
+function hasUsedUpTries({ waiting, trouble, definition, vendors }: AgentRecord): boolean {
+  const allOut = Object.keys(vendors.out).length >= (definition!.fallbacks?.length ?? 0);
+  return waiting?.reason === "service" && allOut &&
+    (trouble?.turns ?? 0) >= definition!.max_attempts;
 }
 
 /**

@@ -1,5 +1,4 @@
 // Mail to the pager: the agent that the person has chosen to hear of whatever needs them.
-import { isWithin } from "../../schemas/address.ts";
 import { badInput } from "../../schemas/error.ts";
 import type { Message } from "../../schemas/mail.ts";
 import type { AgentRecord } from "./agent_record.ts";
@@ -32,13 +31,15 @@ export function setPager(store: Store, address: string | null): Promise<void> {
 export async function alertPager(
   tx: Transaction,
   agent: AgentRecord,
-  about: { id: number; hops: number },
+  about: { id: number; hops: number; sender?: string },
   outcome: Message["outcome"],
   text: string,
 ): Promise<void> {
   const pager = await pagerOf(tx);
-  // Its own trouble would only make more of the same.
-  if (!pager || isWithin(agent.address, pager.address)) return;
+  // Its own trouble, or the death of mail that it sent, would only make more of the same.
+  if (!pager || agent.id === pager.id || (outcome === "dead" && about.sender === pager.address)) {
+    return;
+  }
   await insertMessages(tx, [{
     ...{ agentId: pager.id, sender: agent.address, sentAt: tx.now, text, outcome },
     ...{ about: about.id, causedBy: about.id, hops: about.hops + 1 },

@@ -112,9 +112,9 @@ export function surveyWork(
     const halted = new Map(
       [...own, ...agents, ...parkedAt].filter((it) => it.halt).map((it) => [it.id, it]),
     );
-    const asking = new Set(questions.map((it) => it.agent_instance_hierarchy));
+    const parked = new Set(parkedAt.map(({ id }) => id));
     const idle = (await agentsIn(sql, scope, `kind <> 'mailbox' AND NOT ${HAS_MAIL}`))
-      .filter((it) => !halted.has(it.id) && !asking.has(it.address));
+      .filter((it) => !halted.has(it.id) && !parked.has(it.id));
     return { working, rest: { idle, halted: [...halted.values()], questions, failed } };
   });
 }

@@ -9,6 +9,7 @@ import { ask, openQuestions, reply } from "../../lib/store/questions.ts";
 import { takeMail, withdraw } from "../../lib/store/queue.ts";
 import { retryMessage } from "../../lib/store/retrying.ts";
 import { fireDue } from "../../lib/store/timers.ts";
+import { surveyWork } from "../../lib/store/waits.ts";
 import { code, FAILED, OK, storeTests } from "../support/store_bench.js";
 
 const said = (result) => ({ outcome: "ok", result });
@@ -154,6 +155,7 @@ storeTests({
     await b.turn("cli/l/w", said("part done"));
     await inTurn(b, "cli/l", (it) => it.send("cli/l", "look at CI", { dueAt: b.time + 5 }));
     assertEquals((await b.mail("cli/l"))[0].state, "parked");
+    assertEquals((await surveyWork(b.store, { exactly: ["cli/l"] }, new Set())).rest.idle, []);
     b.time += 5;
     await fireDue(b.store, () => true);
     await b.turn("cli/l", said("merged"));
@@ -228,5 +230,15 @@ storeTests({
     const alerts = await b.mail("cli/pager");
     assertEquals(alerts.map(({ outcome }) => outcome), ["question", "dead", "blocked"]);
     assertEquals((await b.begin("cli/pager")).next, "leave");
+
+    await b.agent("cli/pager/w", { max_attempts: 1, batch_size: 1 });
+    await b.send("cli/pager/w", ["work", "poison"], { from: "cli/pager" });
+    await inTurn(b, "cli/pager/w", (it) => it.ask("Well?"));
+    await b.turn("cli/pager/w", FAILED);
+    // The second is the notice that any sender gets.
+    assertEquals((await b.mail("cli/pager")).slice(3).map(({ outcome }) => outcome), [
+      "question",
+      "dead",
+    ]);
   },
 });

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { badInput } from "../../../schemas/error.ts";
 import { required } from "../../../schemas/requests.ts";
-import { CREATION } from "../../agents/creating.ts";
+import { CREATION, requireWorktreeFor } from "../../agents/creating.ts";
 import { fork } from "../../agents/forking.ts";
 import { descendant, TARGET } from "../../agents/steering.ts";
 import { draftIfAny, MESSAGE, MESSAGE_ITEMS, sendAndWake } from "../../mail/messaging.ts";
@@ -25,9 +25,7 @@ export default command({
   async *run(request, context) {
     const source = descendant(context, request.agent, "fork");
     const address = descendant(context, request.name, "create");
-    if (request.setup && !request.worktree) {
-      throw badInput("bad_request", "--setup prepares a new worktree. Give --worktree BRANCH too.");
-    }
+    requireWorktreeFor(request);
     const draft = await draftIfAny(context, request, address);
     const { runner, model, worktree, setup } = request;
     const forked = await fork(context, source, address, { runner, model, worktree, setup });
