@@ -150,7 +150,7 @@ function absenceOf(
   return isOut ? Math.max(turn.retryAt!, now + PATIENCE_MS) : null;
 }
 
-/** Has the mail tried as soon as any vendor is free. Returns whether another can be hoped for. */
+/** Retries the mail as soon as one vendor is free. Returns whether another can be hoped for. */
 async function failOver(turn: Case): Promise<boolean> {
   const { tx, agent, cause, reason, batch, trouble, retryAt = Infinity } = turn;
   const changes = "retry_at = ?, retry_why = coalesce(retry_why, 'rate_limit')";
