@@ -26,7 +26,7 @@ fleetTest("with no home doctor only warns, and with no store it creates none", a
       ["warn", "no_state_dir"],
     ]);
   }
-  assertEquals((await fleet.ok(["doctor"])).map(({ ok }) => ok), Array(8).fill(true));
+  assertEquals((await fleet.ok(["doctor"])).map(({ ok }) => ok), Array(11).fill(true));
   assertEquals(await fleet.ok(KILL), []);
   assertEquals(namesIn(fleet.root), ["work"]);
   await fleet.fails(["doctor", "--kill"], 2, "bad_request");
