@@ -18,6 +18,9 @@ fleetTest(
       figures.redelivered,
       figures.cuts,
       figures.restarts,
+      figures.timers,
+      figures.joins,
+      figures.parked,
     ];
     assert(happened.every((count) => count > 0), JSON.stringify(figures));
   },

@@ -305,13 +305,14 @@ export class Storm {
   async rage() {
     const { seed, kills, progress } = this.options;
     const { signal } = this.calm;
-    // A short run must see some of everything too.
+    // A short run must see some of everything too. It hastens by kills alone: faults that came faster
+    // by the clock would end every turn on a slow machine before it could be killed.
     const haste = Math.min(1, 0.1 + kills / 2000);
     const acting = this.actors().map(async ({ ms, kills: most = Infinity, act }, i) => {
       for (const random = dice(seed * 1000 + i); !signal.aborted;) {
         await act(random);
-        const share = random.next() * (most < Infinity ? haste : 1);
-        const next = { at: Date.now() + share * ms, total: this.total + share * most };
+        const share = random.next();
+        const next = { at: Date.now() + share * ms, total: this.total + share * most * haste };
         do await sleep(25); while (
           !signal.aborted && Date.now() < next.at && !(this.total >= next.total)
         );
