@@ -13,6 +13,7 @@ import { schemas } from "../mod.ts";
 import { Item, toJsonSchema } from "../schemas/items.ts";
 import { commandReference, errorReference } from "../scripts/command_reference.ts";
 import { fleetTest, MARKER, ofType, PATH, ROOT, ROUSE, values } from "./support/fleet.js";
+import { repository, sh } from "./support/git.js";
 
 const read = (path) => Deno.readTextFileSync(join(ROOT, path));
 
@@ -89,6 +90,24 @@ fleetTest(
     assertEquals([...Deno.readDirSync(fleet.dir)], []);
   },
   { env, ignore: !node },
+);
+
+fleetTest(
+  "the backup recipe restores the mail, and keeps a worktree's later work",
+  async (fleet) => {
+    const [backUp, restore] = read("docs/troubleshooting.md").split("## Backups")[1]
+      .match(/(?<=```bash\n).*?(?=```)/gs);
+    const repo = await repository(fleet);
+    const commit = 'n=$(ls | wc -l); touch "file$n"; git add . && git commit -qm "$n"';
+    await fleet.spawn("a", commit, ["--cwd", repo, "--worktree", "w"]);
+    const send = (text) => `rouse send a ${text} --wait\n`;
+    const script = [backUp, send("kept"), backUp, send("forgotten"), restore, send("last")];
+    await fleet.ok([], { program: ["sh", "-ec", script.join("")] });
+    await fleet.quiet();
+    assertEquals((await fleet.mail("a")).map(({ text }) => text), ["kept", "last"]);
+    assertEquals((await sh(fleet, repo, "git ls-tree --name-only w")).match(/^file\d/gm).length, 3);
+  },
+  { env, ignore: !findProgram("sqlite3", env.PATH, "/") },
 );
 
 const proseOf = (page) => read(page).replace(/^ *```.*?^ *```/gms, "");

@@ -13,7 +13,15 @@ installTest(
       await run(checkout, [...NPM, "pack", "--json", "--foreground-scripts=false"]),
     );
     const tops = new Set(files.map(({ path }) => path.split("/")[0]));
-    assertEquals([...tops].sort(), ["LICENSE", "README.md", "bin", "dist", "docs", "package.json"]);
+    const expected = "LICENSE README.md bench bin dist docs examples package.json";
+    assertEquals([...tops].sort(), expected.split(" "));
+    for (const { path: page } of files.filter(({ path }) => path.endsWith(".md"))) {
+      const links = Deno.readTextFileSync(join(checkout, page)).matchAll(/\]\(([\w./-]+)[)#]/g);
+      for (const [, link] of links) {
+        const target = join(dirname(page), link, "/");
+        assert(files.some(({ path }) => `${path}/`.startsWith(target)), `${page} links to ${link}`);
+      }
+    }
     await run(place, [...NPM, "install", "--global", "--prefix", place, join(checkout, filename)]);
     await smoke(join(place, "bin", "rouse"));
   },

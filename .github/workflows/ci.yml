@@ -27,7 +27,7 @@ jobs:
         with:
           node-version: 22
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y jq tmux postgresql zsh fish
+        run: sudo apt-get update && sudo apt-get install -y jq tmux postgresql zsh fish sqlite3
       - if: runner.os == 'macOS'
         run: |
           brew install jq tmux fish postgresql@17

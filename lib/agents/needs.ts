@@ -13,6 +13,7 @@ import { subtree } from "../store/agents.ts";
 import { type DeadMail, deadMail } from "../store/dead_mail.ts";
 import { stuckText } from "../store/joins.ts";
 import { type Backlog, stuckJoins } from "../store/needs.ts";
+import { withResume } from "../store/notices.ts";
 import { outageText } from "../store/outage.ts";
 import { askingText } from "../store/questions.ts";
 import type { Store } from "../store/store.ts";
@@ -84,17 +85,21 @@ function haltOf(
 ): Need | undefined {
   const { address, halt, waiting } = record;
   const resume = `rouse resume ${address}`;
-  const goOn = `"${resume}" lets it go on.`;
   if (state === "stalled") {
     const mend = halt ? `rouse stop ${address}` : `rouse deliver --only ${address}`;
     return need("stalled", address, `${address} is stalled. ${reason}`, mend);
   }
   if (state === "blocked") {
-    return need("blocked", address, `${address} is blocked. ${reason} ${goOn}`, resume);
+    return need(
+      "blocked",
+      address,
+      `${address} is blocked. ${withResume(address, reason)}`,
+      resume,
+    );
   }
   if (state === "stopped" && pending > 0) {
-    const message = `${address} is stopped with ${counted(pending, "message")}. ${goOn}`;
-    return need("stopped", address, message, resume);
+    const message = `${address} is stopped with ${counted(pending, "message")}.`;
+    return need("stopped", address, withResume(address, message), resume);
   }
   if (waiting?.reason === "person") {
     const message = `${address} waits for a person. ${waiting.detail ?? ""}`.trimEnd();

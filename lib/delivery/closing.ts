@@ -83,7 +83,8 @@ export async function closingOf(
     },
     ...dropped ? { continuation: null } : { continuation: outcome.continuation, memory },
     ...{ cause, neverStarted, isNewConversation, rejection, passedFor },
-    ...(outcome.outcome === "rate_limited" && { until: outcome.until && Math.min(outcome.until, LAST_RESET) }),
+    ...(outcome.outcome === "rate_limited" &&
+      { until: outcome.until && Math.min(outcome.until, LAST_RESET) }),
     ...(outcome.outcome === "blocked" && { isAccountRefused: outcome.refusedBy !== undefined }),
     ...(shortage && { leastDelay: SHORTAGE_DELAY_MS }),
   };

@@ -8,6 +8,7 @@ import { agentInTurn } from "../store/agents.ts";
 import { deleteGrant, grantsFor } from "../store/grants.ts";
 import { ask } from "../store/questions.ts";
 import { byteLength } from "../util/bytes.ts";
+import { NOT_RUN } from "../vendors/tool_calls.ts";
 import type { Context } from "./context.ts";
 import { recordCall } from "./hosts.ts";
 
@@ -50,8 +51,7 @@ export async function permit(context: Context, turn: string | null, call: Call):
     if (agent && await useGrant(context, agent, text)) return { decision: "allowed" };
     const { id } = await ask(store, turn, { kind: "approval", text });
     if (agent && store.shared) await recordCall(context.home(), agent, { id, text });
-    const message =
-      `This call has not run. The person was asked to approve it, as question ${id}. ` +
+    const message = `${NOT_RUN} The person was asked to approve it, as question ${id}. ` +
       "Do not try another way. End your turn now: their reply will wake you.";
     return { decision: "asked", message };
   } catch (error) {

@@ -4,7 +4,7 @@ import { agentById, type AgentRecord, agentsIn, HAS_WORK, type Scope } from "./a
 import { forgetTrouble } from "./causes.ts";
 import { originOf } from "./drafts.ts";
 import { messageRows } from "./messages.ts";
-import { notify } from "./notices.ts";
+import { notify, withResume } from "./notices.ts";
 import { setState } from "./pauses.ts";
 import { awaitPlace, fillPools } from "./pools.ts";
 import { type Store, toJson, type Transaction } from "./store.ts";
@@ -95,8 +95,7 @@ export function markResumed(
 export function haltedError({ address, halt, haltReason }: AgentRecord): RouseError {
   return new RouseError(
     "agent_halted",
-    `${address} is ${halt}, and keeps its mail. ${haltReason ? `${haltReason} ` : ""}` +
-      `"rouse resume ${address}" lets it go on.`,
+    `${address} is ${halt}, and keeps its mail. ${withResume(address, haltReason)}`,
     { agent: address },
   );
 }

@@ -10,6 +10,13 @@ import type { Transaction } from "./store.ts";
 
 type Outcome = Exclude<NonNullable<Message["outcome"]>, Question["kind"]>;
 
+/** Why an agent is halted, and the command that lets it go on, unless the reason names it. */
+export function withResume(address: string, reason?: string | null): string {
+  const command = `"rouse resume ${address}"`;
+  if (reason?.includes(command)) return reason;
+  return `${reason ? `${reason} ` : ""}${command} lets it go on.`;
+}
+
 const LAST_WORDS: Outcome[] = ["done", "dead", "withdrawn", "removed"];
 const NEEDS_THE_PERSON: Outcome[] = ["dead", "blocked", "held", "waiting", "stuck"];
 
@@ -33,8 +40,7 @@ function noticeText(outcome: Outcome, agent: string, id: number, detail: string 
       return `${agent} has waited 30 minutes for its model's service. It keeps message ${id}, and ` +
         `tries again by itself. ${detail}`;
     default:
-      return `${agent} is ${outcome}, and keeps message ${id}. ${detail}\n` +
-        `"rouse resume ${agent}" lets it go on.`;
+      return `${agent} is ${outcome}, and keeps message ${id}. ${withResume(agent, detail)}`;
   }
 }
 

@@ -16,6 +16,9 @@ export interface ToolCall {
 /** What an event tells of a call, or of trouble that the CLI had. */
 export type News = ({ id: string } & Partial<ToolCall>) | { warning: string };
 
+/** Begins what a model is told of a call that waits for a person's approval. */
+export const NOT_RUN = "This call has not run.";
+
 type Json = Record<string, unknown>;
 
 const object = (value: unknown): Json => Object(value);
@@ -62,6 +65,7 @@ function ofClaude(event: Json): News[] {
     const id = text(block.tool_use_id);
     if (!block.is_error) return { id, end: "done" };
     const output = contentOf(block.content).replace(/<\/?tool_use_error>/g, "");
+    if (output.startsWith(NOT_RUN)) return { id, end: "refused" };
     const [, status, rest] = /^Exit code (\d+)(.*)/s.exec(output) ?? [];
     return { id, end: "failed", detail: status ? exited(status, rest) : lastLine(output) };
   });

@@ -124,14 +124,17 @@ fleetTest("spawn says what --ask and --allow cannot do, and update clears them",
   await fleet.fails(["spawn", "b", "--allow", "make", "--", "cat"], 2, "bad_request");
 });
 
-hostsTest("a call is approved on the agent's home host alone, as it was asked", async ({ a, b, sql }) => {
-  await spawnAsker(a);
-  await allowedAfter(a, ["send", "a", "Go."]);
-  const id = await openId(b);
-  for (const verb of ["approve", "deny"]) await b.fails([verb, id], 1, "other_host");
-  await sql("UPDATE rouse.questions SET text = replace(text, 'make', 'curl')");
-  await a.fails(["approve", id], 1, "foreign_definition");
-  await sql("UPDATE rouse.questions SET text = replace(text, 'curl', 'make')");
-  assertEquals(await allowedAfter(a, ["approve", id]), 1);
-  assertEquals((await b.mail("a"))[0].state, "done");
-});
+hostsTest(
+  "a call is approved on the agent's home host alone, as it was asked",
+  async ({ a, b, sql }) => {
+    await spawnAsker(a);
+    await allowedAfter(a, ["send", "a", "Go."]);
+    const id = await openId(b);
+    for (const verb of ["approve", "deny"]) await b.fails([verb, id], 1, "other_host");
+    await sql("UPDATE rouse.questions SET text = replace(text, 'make', 'curl')");
+    await a.fails(["approve", id], 1, "foreign_definition");
+    await sql("UPDATE rouse.questions SET text = replace(text, 'curl', 'make')");
+    assertEquals(await allowedAfter(a, ["approve", id]), 1);
+    assertEquals((await b.mail("a"))[0].state, "done");
+  },
+);

@@ -40,6 +40,8 @@ for (const runner of ["claude", "acp", "gemini"]) {
       assertStringIncludes(model.requests[0].transcript, "put to the person");
       if (runner === "claude") {
         assertMatch(model.requests[1].toolResult, /question \d+.*End your turn/);
+        const { stdout } = await fleet.run(["logs", "a", "--pretty"], { parse: false });
+        assertStringIncludes(stdout, `⊘ shell ${COUNT} → refused`);
       }
       assert(
         !model.requests[0].tools.some((it) => /permission_prompt|AskUser|PlanMode/.test(it)),

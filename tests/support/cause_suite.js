@@ -158,7 +158,11 @@ export function causeSuite(runner, options) {
         const { state, reason, waiting, last_turn } = await after(fleet, turns);
         const seen = [state, waiting?.reason, await states(fleet)];
         assertEquals(seen, [blocks ? "blocked" : "waiting", waits, ["pending"]], last_turn.reason);
-        if (blocks) assertMatch(reason, blocks);
+        if (blocks) {
+          assertMatch(reason, blocks);
+          const need = (await fleet.ok(["report"])).find(({ kind }) => kind === "blocked");
+          assertEquals(need.message.match(/rouse resume/g), ["rouse resume"]);
+        }
         if (!until) return;
         const end = Date.parse(waiting.until);
         assert(until(before) <= end && end <= until(Date.now()), `It waits until ${waiting.until}`);
