@@ -120,8 +120,11 @@ class Endpoint implements TurnTools, AsyncDisposable {
       listensUntil: this.#scripts.yieldTime(_meta),
     });
     const tools = this.hasPermissionPrompt ? [...offered, permissionPrompt] : offered;
+    // The SDK listens to the request's signal, and Deno warns on stderr if that is a served one's.
+    const { url, method, headers } = request;
+    const copy = new Request(url, { method, headers, signal: ended.signal });
     const response = await sdk.createMcpHandler(() => newServer(sdk, tools, clientOf, this.#calls))
-      .fetch(request, { parsedBody: message });
+      .fetch(copy, { parsedBody: message });
     if (message.method === "tools/list" && response.ok) this.state = "connected";
     return response;
   }

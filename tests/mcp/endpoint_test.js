@@ -102,3 +102,17 @@ fleetTest(
     assertEquals((await fleet.agent("lead")).turns, 1);
   },
 );
+
+fleetTest(
+  "an owner that serves tools in the foreground writes nothing to stderr",
+  async (fleet) => {
+    await spawnOpen(fleet, "a");
+    await fleet.ok(["enqueue", "a", "Go"]);
+    const owner = fleet.start(["deliver", "--stream"]);
+    const turn = await OpenTurn.of(fleet, "a");
+    assertEquals((await turn.call("whoami"))[0].agent_instance_hierarchy, "cli/a");
+    turn.end();
+    const { code, stderr } = await owner.done;
+    assertEquals([code, stderr], [0, ""]);
+  },
+);
