@@ -30,6 +30,7 @@ export { identify } from "./lib/identity/identity.ts";
 export { detectAgentSession } from "./lib/identity/session.ts";
 export type { Env } from "./lib/util/environment.ts";
 export type { Memory, Outcome } from "./lib/runners/outcome.ts";
+export type { Call, Permit } from "./lib/runners/permit.ts";
 export type {
   Runner,
   RunnerContext,

@@ -1,6 +1,8 @@
 /** One call of a tool, with all that decides what it does. */
 export interface Call {
+  /** The name of the tool, as the agent knows it. */
   tool: string;
+  /** Its arguments. */
   input: unknown;
 }
 
