@@ -28,9 +28,8 @@ export const scheduled: Group = async function* (size) {
 
   checkCount("sleepers", full.pids().length, 1);
   const [sleeper] = full.pids() as [number];
-  const seconds = size(45, 3);
-  // Past the runtime's one clean-up after start-up.
-  await sleep(size(15_000, 0));
+  // Long, because the runtime collects its start-up's garbage once, at a time of its own.
+  const seconds = size(300, 3);
   const before = cpuMs(sleeper);
   await sleep(seconds * 1000);
   const used = cpuMs(sleeper) - before;

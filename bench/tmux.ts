@@ -67,6 +67,8 @@ export async function benchTmux({ sends = 30, kills = 5 } = {}): Promise<TmuxFig
     await following.sees("TurnEnded");
     noticed.push(performance.now() - start);
     await following.done;
+    // Two messages in a row that failed in the same way would block the agent.
+    await send();
   }
   return {
     cold_send_to_request_ms: Math.round(cold.request),
