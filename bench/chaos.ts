@@ -19,7 +19,8 @@ const progress = (total) => {
   if (total < shown + 250) return;
   console.error(`${shown += 250} kills after ${Math.round(performance.now() / 1000)} s`);
 };
-const { figures, broken } = await chaos(fleet, { kills, seed, agents: 16, batch: 80, progress });
+const options = { kills, seed, agents: 16, batch: 20, lulls: 0.1, progress };
+const { figures, broken } = await chaos(fleet, options);
 const counts = Object.entries(broken).map(([promise, list]) => [promise, list.length]);
 console.log(JSON.stringify({ ...figures, ...Object.fromEntries(counts) }));
 for (const [promise, list] of Object.entries(breaches(broken))) {

@@ -17,6 +17,7 @@ const AGENT = join(ROOT, "tests", "support", "chaos_agent.sh");
  *   have undone its harm when it returns. `tolerate`: the error codes that they rightly cause.
  * - `program`: in place of bin/rouse. Its clock is then left alone.
  * - `agents`: how many. `batch`: the size of a sender's batches, which the end must work off.
+ * - `lulls`: the share of volleys after which the killing rests, for longer than a message takes.
  * - `patience`: after how many ms without progress to give up.
  * - `linger`: the same, for the last processes to leave. `progress`: is told the kills so far.
  */
@@ -24,7 +25,7 @@ export async function chaos(fleet, options) {
   const clock = options.program ? undefined : buildWithClock(fleet);
   const storm = new Storm(fleet, {
     ...{ seed: 1, agents: 12, hosts: [{}], faults: [], tolerate: [], patience: 60_000 },
-    ...{ batch: 8, clock, program: clock?.program },
+    ...{ batch: 8, lulls: 0, clock, program: clock?.program },
     ...options,
   });
   const everyone = [...storm.agents, ...storm.sheltered];

@@ -8,6 +8,7 @@ import { ofType, until } from "./fleet.js";
 
 const HABITS = ["plain", "other-session", "no-variables", "slow-to-end"];
 const NAPS = ["0", "0.05", "0.3", "0.5", "0.8"];
+const LULL_MS = 1200;
 /** What commands rightly say when owners die and agents are stopped under them. */
 const EXPECTED = ["owner_died", "agent_halted", "timeout", "interrupted"];
 /** No kind of kill runs further ahead of the others than these shares of the total. */
@@ -217,6 +218,11 @@ export class Storm {
   actors() {
     const { agents, hosts, options } = this;
     const asStorm = (host) => ({ ...host, ROUSE_AGENT: "cli/storm" });
+    const striker = async (random) => {
+      this.strike(random);
+      // On a fast machine no turn would live to its end, and so no kill would fall on a receipt.
+      if (random.next() < options.lulls) await sleep(LULL_MS);
+    };
     const sender = async ({ next, pick }) => {
       const hungry = next() < 0.5 && pick(agents.filter((it) => this.unfinished([it]).length < 8));
       const naps = Array.from({ length: hungry ? options.batch : 1 }, () => pick(NAPS));
@@ -274,7 +280,7 @@ export class Storm {
     };
     const watcher = (host) => () => this.run(asStorm(host), ["deliver", "--watch"]);
     return [
-      { ms: 150, act: (random) => this.strike(random) },
+      { ms: 150, act: striker },
       { ms: 6000, kills: 70, act: sender },
       { ms: 6000, kills: 70, act: sender },
       ...Array(options.watch ? 1 : 3).fill(
