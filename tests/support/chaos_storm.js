@@ -78,6 +78,8 @@ export class Storm {
     if (result.signal === "SIGKILL") this.kills[running.kind]++;
     const errors = ofType(result.items, "error");
     const expected = [...safe ? [] : EXPECTED, ...this.options.tolerate];
+    // A paused process may hold the store's lock for longer than a command's timeout.
+    if (args.includes("--timeout")) expected.push("store_busy");
     for (const { code, message } of errors) {
       if (!expected.includes(code)) this.errors.push(`${args.join(" ")}: ${code}: ${message}`);
     }
