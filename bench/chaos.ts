@@ -27,3 +27,4 @@ for (const [promise, list] of Object.entries(breaches(broken))) {
   console.error(`${promise}:\n  ${list.slice(0, 20).join("\n  ")}`);
   Deno.exitCode = 1;
 }
+if (Deno.exitCode !== 0) console.error((await fleet.run(["list", "--pretty"])).stdout);

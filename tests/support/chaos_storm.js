@@ -9,8 +9,8 @@ import { ofType, until } from "./fleet.js";
 const HABITS = ["plain", "other-session", "no-variables", "slow-to-end"];
 const NAPS = ["0", "0.05", "0.3", "0.5", "0.8"];
 const LULL_MS = 1200;
-/** What commands rightly say when owners die and agents are stopped under them. */
-const EXPECTED = ["owner_died", "agent_halted", "timeout", "interrupted"];
+/** What commands rightly say when owners die, and agents are stopped or ask, under them. */
+const EXPECTED = ["owner_died", "agent_halted", "open_question", "timeout", "interrupted"];
 /** No kind of kill runs further ahead of the others than these shares of the total. */
 const SHARES = { owners: 0.21, commands: 0.02, turns: 0.77 };
 
@@ -248,7 +248,9 @@ export class Storm {
       const { code } = await this.run(host, ["stop", address]);
       if (code === 0) this.counts.stops++;
       // Until it is sure to have happened: the command may be killed, or find the database down.
-      while ((await this.run(host, ["resume", address])).code !== 0 && this.errors.length === 0);
+      // Only its own error ends the tries, since an agent left stopped would look like lost mail.
+      const hasFailed = () => this.errors.some((it) => it.startsWith(`resume ${address}:`));
+      while ((await this.run(host, ["resume", address])).code !== 0 && !hasFailed());
     };
     const shelteredSender = async ({ next, pick }) => {
       const agent = pick(this.sheltered);
