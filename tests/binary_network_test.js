@@ -66,6 +66,15 @@ const CHECKS = {
     assertEquals(await server.query(database, "SELECT state FROM messages"), [{ state: "done" }]);
   },
 
+  async "a schema, and the report's page"(fleet) {
+    await fleet.spawn("a", "echo '{\"n\":7007}'");
+    const schema = fleet.write("schema.json", '{"type":"object","required":["n"]}');
+    const items = await fleet.ok(["send", "a", "hi", "--wait", "--schema", schema]);
+    assertEquals(items.at(-1).data, { n: 7007 });
+    await fleet.ok(["report", "--html", "report.html"]);
+    assertStringIncludes(fleet.read("report.html"), "7007");
+  },
+
   async "install, which edits TOML"(fleet) {
     await fleet.ok(["install", "codex"], { env: { CODEX_HOME: fleet.dir } });
     assertMatch(fleet.read("config.toml"), /^\[mcp_servers\.rouse\]/m);

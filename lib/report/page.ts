@@ -109,6 +109,8 @@ export async function writePage(
     ["threads", "Threads", threadList(threads, report)],
   ];
   const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  // Deno's QuickJS runtime has no `formatRange`.
+  const span = `${dates.format(period.from)} – ${dates.format(period.to)}`;
   const page = markup`<!doctype html>
     <html lang="en"><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -116,9 +118,7 @@ export async function writePage(
     <title>rouse report: ${root}</title>
     <style>${new Html(STYLE)}</style>
     <header><h1>rouse report${root !== ROOT && `: ${root}`}</h1>
-      <p class="dim">${
-    dates.formatRange(period.from, period.to)
-  } (${dates.resolvedOptions().timeZone}).
+      <p class="dim">${span} (${dates.resolvedOptions().timeZone}).
         ${totalsText(totals)}.</p>
       <nav>${sections.map(([id, title]) => markup`<a href="#${id}">${title}</a>`)}</nav></header>
     <main>${
