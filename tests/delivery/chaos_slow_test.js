@@ -1,6 +1,7 @@
 import { assert, assertEquals } from "@std/assert";
 import { join } from "@std/path";
 import { breaches, chaos } from "../support/chaos.js";
+import { turnsIn } from "../support/chaos_check.js";
 import { fleetTest, ROOT } from "../support/fleet.js";
 
 fleetTest("a storm that kills watchers too breaks no promise", async (fleet) => {
@@ -26,7 +27,14 @@ fleetTest(
   "the storm catches a build that leaves a killed turn's children running",
   async (fleet) => {
     const program = await mutant(fleet, "lib/delivery/turn.ts", "!leftAlone &&", "false &&");
-    const { broken } = await chaos(fleet, { kills: 20, agents: 4, batch: 2, program, linger: 0 });
-    assert(broken.twins.length > 0 && broken.processes_left.length > 0);
+    // Few kills show the fault: a killed owner's successor tidies up, and so does `doctor`. Nothing
+    // finds a forgotten child without our variables, so the storm goes on until there is one.
+    const isOver = ({ agents }) => {
+      const { record } = agents.find(({ habit }) => habit === "no-variables");
+      return turnsIn(Deno.readTextFileSync(record)).some(({ twin }) => twin);
+    };
+    const options = { kills: 1000, isOver, agents: 4, batch: 2, program, linger: 0 };
+    const { broken } = await chaos(fleet, options);
+    assert(broken.twins.length > 0 && broken.processes_left.length > 0, JSON.stringify(broken));
   },
 );

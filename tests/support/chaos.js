@@ -17,6 +17,7 @@ const AGENT = join(ROOT, "tests", "support", "chaos_agent.sh");
  *   have undone its harm when it returns. `tolerate`: the error codes that they rightly cause.
  * - `program`: in place of bin/rouse. Its clock is then left alone.
  * - `agents`: how many. `batch`: the size of a sender's batches, which the end must work off.
+ * - `isOver`: is given the storm after each kill, and ends it early by returning true.
  * - `lulls`: the share of volleys after which the killing rests, for longer than a message takes.
  * - `patience`: after how many ms without progress to give up.
  * - `linger`: the same, for the last processes to leave. `progress`: is told the kills so far.

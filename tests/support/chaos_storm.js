@@ -313,7 +313,7 @@ export class Storm {
   }
 
   async rage() {
-    const { seed, kills, progress } = this.options;
+    const { seed, kills, progress, isOver } = this.options;
     const { signal } = this.calm;
     // A short run must see some of everything too. It hastens by kills alone: faults that came faster
     // by the clock would end every turn on a slow machine before it could be killed.
@@ -329,7 +329,8 @@ export class Storm {
       }
     });
     const failure = Promise.all(acting).catch(() => this.calm.abort());
-    const isEnough = () => this.total >= kills && Object.values(this.kills).every((n) => n > 0);
+    const isEnough = () =>
+      isOver?.(this) || (this.total >= kills && Object.values(this.kills).every((n) => n > 0));
     while (!isEnough() && !signal.aborted) {
       const before = this.total;
       await until(() => this.total > before || signal.aborted, "", this.options.patience)
