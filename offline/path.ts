@@ -2,8 +2,8 @@
 
 export const isAbsolute = (path: string): boolean => path.startsWith("/");
 
-export function join(...parts: string[]): string {
-  const path = parts.filter(Boolean).join("/");
+export function join(first: string, ...rest: string[]): string {
+  const path = [first, ...rest].filter(Boolean).join("/");
   const kept: string[] = [];
   for (const segment of path.split("/")) {
     if (segment === "" || segment === ".") continue;
@@ -19,7 +19,7 @@ const trimEnd = (path: string): string => path.replace(/(?<=.)\/+$/, "");
 
 export function resolve(...parts: string[]): string {
   const root = parts.findLastIndex(isAbsolute);
-  return trimEnd(root < 0 ? join(Deno.cwd(), ...parts) : join(...parts.slice(root)));
+  return trimEnd(root < 0 ? join(Deno.cwd(), ...parts) : join("/", ...parts.slice(root)));
 }
 
 export function dirname(path: string): string {

@@ -8,7 +8,8 @@ import { attempt, namesIn, removeTree } from "../../util/files.ts";
 /** Marks the commit that a clone began at, which the origin has, though maybe on no branch. */
 const START = "refs/rouse/start";
 
-const exists = (...path: string[]): boolean => !!attempt(() => Deno.lstatSync(join(...path)));
+const exists = (directory: string, ...path: string[]): boolean =>
+  !!attempt(() => Deno.lstatSync(join(directory, ...path)));
 
 /** The submodules in the index of the worktree whose top is `git.cwd`. */
 async function submodulesOf(git: Git): Promise<{ path: string; commit: string }[]> {
